@@ -1,0 +1,1 @@
+"""Decides what each argument means, and hands the core its columns without copying them."""

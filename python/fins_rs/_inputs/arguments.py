@@ -1,0 +1,187 @@
+"""The arguments that every audit shares, turned into what the core takes."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from numpy import ndarray
+
+from .. import _core
+from .._errors import InputError, listing, whole_number
+from .containers import NATIVE, Column, Raw
+from .labels import Decoder, label_column, occurring, stored_form
+from .numbers import is_float32, number_column
+from .plan import Bins, Names, Plan, checked_bins, plan, real_number
+from .tables import Data, Table
+
+Ties: TypeAlias = Literal["first", "include", "exclude"]
+Missing: TypeAlias = Literal["exclude", "group", "raise"]
+#: Each attribute's decoder, by name.
+Attributes: TypeAlias = dict[str, Decoder]
+#: The argument that gives the subset, its value, and a detail: the value to match, or `ties`.
+Way: TypeAlias = tuple[str, Any, Any]
+
+NO_WAY: Way = ("", None, None)
+_PLAIN = _core.Layout(False, False, None, [], False)
+
+
+@dataclass(slots=True)
+class Arguments:
+    groups: Column
+    selected: Column = None
+    measures: Names = None
+    data: Data = None
+    selected_value: Any = None
+    indices: Column = None
+    top_k: int | None = None
+    ties: Ties | None = None
+    scores: Column = None
+    threshold: float | None = None
+    bins: Bins = None
+    condition: Column = None
+    condition_value: Any = None
+    counts: Column = None
+    selected_counts: Column = None
+    missing: Missing = "exclude"
+    #: From a query engine: each row's score total, and the layout that its levels follow.
+    _summary: tuple[Column, _core.Layout] | None = None
+    _table: Table | None = None
+
+    def plan(self) -> Plan:
+        return plan(
+            self.measures,
+            self.scores is not None,
+            self.threshold is not None,
+            self.bins is not None,
+            self.condition is not None,
+        )
+
+    def table(self) -> Table:
+        if self._table is None:
+            self._table = Table(self.data)
+        return self._table
+
+    def labels(self, given: Column, argument: str) -> tuple[list[tuple[str, Raw]], Attributes]:
+        """The columns of `groups` or `by`, each with the name that errors call it by."""
+        if type(given) is ndarray and given.ndim == 1 and given.dtype in NATIVE:
+            return [(argument, given)], {"group" if argument == "groups" else argument: None}
+        columns, attributes = [], {}
+        for name, column in self.table().attributes(given, argument).items():
+            title = argument if argument.startswith(name) else f"{argument} ({name!r})"
+            raw, attributes[name] = label_column(column, title, for_parts=argument == "by")
+            columns.append((title, raw))
+        return columns, attributes
+
+    def numbers(self, given: Column, argument: str) -> Raw:
+        if type(given) is ndarray and given.ndim == 1 and given.dtype in NATIVE:
+            return given
+        return number_column(self.table().find(given, argument), argument)
+
+    def flags(self, given: Column, value: Any, argument: str) -> tuple[Raw, object]:
+        if value is None:
+            return self.numbers(given, argument), None
+        raw, decoder = label_column(self.table().find(given, argument), argument, for_parts=True)
+        return raw, stored_form(value, raw, decoder)
+
+    def source(self, plan: Plan, *, ranks: bool = False) -> "tuple[_core.Source, Attributes]":
+        """The pool's columns: only those that the plan needs, and the scores if it `ranks` them."""
+        groups, attributes = self.labels(self.groups, "groups")
+        scores = condition = wanted = totals = None
+        layout = _PLAIN
+        if self.scores is not None:
+            if ranks or "scores" in plan.needs:
+                scores = self.numbers(self.scores, "scores")
+            else:
+                self.table().find(self.scores, "scores")
+        if self.condition is None:
+            if self.condition_value is not None:
+                raise InputError("condition_value needs condition=, the column to match it in")
+        elif "condition" in plan.needs:
+            condition, wanted = self.flags(self.condition, self.condition_value, "condition")
+        else:
+            self.table().find(self.condition, "condition")
+        if self._summary is not None:
+            totals, layout = self._summary
+        elif plan.needs:
+            layout = self.layout(plan, scores is not None and is_float32(scores), lambda: _core.score_range(scores))
+        counts = None if self.counts is None else self.numbers(self.counts, "counts")
+        return (groups, scores, condition, wanted, counts, totals, layout, self.missing), attributes
+
+    def layout(self, plan: Plan, float32: bool, score_range: Any) -> _core.Layout:
+        """`score_range` is called only if the bins are given as a number."""
+        threshold = real_number("threshold", self.threshold) if "threshold" in plan.needs else None
+        bins = checked_bins(self.bins) if "bins" in plan.needs else []
+        edges = _core.equal_width_edges(*score_range(), bins) if isinstance(bins, int) else bins
+        return _core.Layout("condition" in plan.needs, plan.sums, threshold, edges, float32)
+
+    def way_name(self, allowed: str = "selected=, indices=, top_k= or selected_counts=") -> str:
+        """The one argument that gives the subset."""
+        others = self.indices is not None or self.top_k is not None or self.selected_counts is not None
+        if self.selected is not None and not others:
+            return "selected"
+        given = [name for name in ("selected", "indices", "top_k", "selected_counts") if getattr(self, name) is not None]
+        name = only_way(given, self.selected_value, allowed)
+        if name == "top_k" and self.scores is None:
+            raise InputError("top_k needs scores=")
+        if name == "top_k" and self.counts is not None:
+            raise InputError(NO_TOP_K_OF_COUNTS)
+        if name == "selected_counts" and self.counts is None:
+            raise InputError("selected_counts needs counts=")
+        return name
+
+    def way(self, name: str) -> Way:
+        if name == "selected":
+            return name, *self.flags(self.selected, self.selected_value, name)
+        if name == "top_k":
+            return name, cutoff(self.top_k), self.ties or "first"
+        if name == "indices":
+            return name, number_column(self.indices, name), None
+        return name, self.numbers(self.selected_counts, name), None
+
+    def unmatched(self, tally: _core.Tally) -> dict[str, str]:
+        """For a `selected_value` or `condition_value` that occurs nowhere, the error that says so."""
+        errors = {}
+        for argument, found in (("selected", tally.subset_size), ("condition", tally.conditioned)):
+            value = getattr(self, f"{argument}_value")
+            if value is not None and not found and (argument == "selected" or tally.layout.settings[0]):
+                column = self.table().find(getattr(self, argument), argument)
+                labels = occurring(*label_column(column, argument, for_parts=True))
+                if value not in labels:
+                    errors[argument] = nowhere(argument, value, labels)
+        return errors
+
+    def check_matched(self, tally: _core.Tally) -> None:
+        for message in self.unmatched(tally).values():
+            raise InputError(message)
+
+    def settings(self) -> dict[str, Any]:
+        """What it takes to repeat the call. A column is given by its name, if it has one."""
+        settings: dict[str, Any] = {}
+        for name in ("selected", "indices", "scores", "condition", "counts", "selected_counts"):
+            if (column := getattr(self, name)) is not None:
+                settings[name] = column if isinstance(column, str) else "(given)"
+        for name in ("selected_value", "top_k", "ties", "condition_value"):
+            if (value := getattr(self, name)) is not None:
+                settings[name] = value
+        return settings
+
+
+NO_TOP_K_OF_COUNTS = "top_k cannot rank a count table; give selected= or selected_counts="
+
+
+def only_way(given: list[str], selected_value: Any, allowed: str) -> str:
+    if not given:
+        raise InputError(f"no subset was given; give one of {allowed}")
+    if len(given) > 1:
+        raise InputError(f"the subset was given as {' and '.join(given)}; give exactly one")
+    if selected_value is not None and given != ["selected"]:
+        raise InputError("selected_value needs selected=, the column to match it in")
+    return given[0]
+
+
+def cutoff(top_k: Any) -> int:
+    return min(whole_number("top_k", top_k), sys.maxsize)
+
+
+def nowhere(argument: str, value: Any, labels: list[Any]) -> str:
+    return f"{argument}_value is {value!r}, which occurs nowhere in {argument}; it holds {listing(labels)}"

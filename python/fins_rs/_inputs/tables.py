@@ -1,0 +1,86 @@
+"""Finds the columns that a call names, and checks that they line up."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from .._errors import InputError, unknown
+from .containers import Column, library
+
+#: A pandas, Polars or PyArrow table, a dict of columns, or a query engine's table.
+Data: TypeAlias = Any
+
+
+def column_names(data: Data) -> list[Any] | None:
+    """None if `data` is no table."""
+    if isinstance(data, Mapping):
+        return list(data)
+    names = getattr(data, "column_names", None) if library(data) == "pyarrow" else getattr(data, "columns", None)
+    if names is None:
+        names = getattr(getattr(data, "dtype", None), "names", None)
+    return None if names is None else list(names)
+
+
+def is_engine(data: Data) -> bool:
+    source = library(data)
+    return source in ("pyspark", "duckdb", "dask") or type(data).__name__ == "LazyFrame"
+
+
+class Table:
+    """The `data` of one call, if any."""
+
+    # The first pandas index seen, and whose it was.
+    _index: tuple[Any, str] | None = None
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        if data is not None:
+            names = column_names(data)
+            if names is None:
+                raise InputError(f"data is a {type(data).__name__}, but must be a table or a dict of columns")
+            self.names = names
+
+    def find(self, column: Column, argument: str) -> Column:
+        if isinstance(column, str):
+            if self.data is None:
+                raise InputError(f"{argument} is the name {column!r}, but there is no data= to look it up in")
+            column = self._named(column, argument)
+        index = getattr(column, "index", None)
+        if index is not None and not callable(index):
+            self._check_index(index, argument)
+        return column
+
+    def _named(self, name: Any, argument: str) -> Column:
+        if name not in self.names:
+            raise unknown(f"{argument}: the data has no column", name, self.names)
+        if self.names.count(name) > 1:
+            raise InputError(f"{argument}: the data has several columns named {name!r}; rename them")
+        return self.data[name]
+
+    def _check_index(self, index: Any, argument: str) -> None:
+        if self._index is None:
+            self._index = index, argument
+        elif len(index) == len(self._index[0]) and not index.equals(self._index[0]):
+            raise InputError(
+                f"{argument} and {self._index[1]} are pandas columns whose indexes differ, so their rows may"
+                " not be the same items; align them, or pass .to_numpy() to pair them by position"
+            )
+
+    def attributes(self, given: Column, argument: str) -> dict[str, Column]:
+        """The one or several columns that `groups` or `by` stands for, by name."""
+        columns: list[tuple[Any, Column]]
+        if isinstance(given, str):
+            columns = [(given, given)]
+        elif isinstance(given, Mapping):
+            columns = list(given.items())
+        elif isinstance(given, list | tuple) and self.data is not None and all(isinstance(n, str) for n in given):
+            columns = [(name, name) for name in given]
+        elif (names := column_names(given)) is not None:
+            table = Table(given)
+            columns = [(name, table._named(name, argument)) for name in names]
+        else:
+            name = getattr(given, "name", None)
+            columns = [(name if name and isinstance(name, str) else argument.removesuffix("s"), given)]
+        found = {str(name): self.find(column, argument) for name, column in columns}
+        if not found or len(found) < len(columns):
+            raise InputError(f"{argument} must name at least one column, and each only once")
+        return found

@@ -1,0 +1,158 @@
+"""The measures of many subsets, as arrays."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._errors import InputError, unknown, whole_number
+from .._inputs.arguments import Attributes
+from .._inputs.containers import Array
+from .._inputs.labels import group_labels
+from .._present.document import Document, Result, json_value, label_columns
+from .report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Strata:
+    """The values of `by`."""
+
+    def __init__(self, groups: _core.Groups, attributes: Attributes, kept: Array, unassigned: int, within: bool) -> None:
+        self._groups, self._attributes = groups, attributes
+        self.names, self.unassigned, self.within = list(attributes), unassigned, within
+        #: The core's columns of metrics whose groups occur in some stratum.
+        self.kept = kept
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return group_labels(self._groups, list(self._attributes.values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("labels", "names", "unassigned", "within", "kept")}
+
+
+class Batch(Result):
+    """`batch[measure]` is a float array with an entry per subset, NaN where undefined.
+
+    As with a data frame, its length counts the subsets and iterating gives the measures' names.
+    """
+
+    def __init__(self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool) -> None:
+        """`labels` are the strata, the cut-offs of a sweep, or None for subsets known by position."""
+        for array in arrays:
+            array.flags.writeable = False
+        self._values, self._metrics, sizes, tied = arrays
+        self._whole, self._by_group = whole, by_group
+        self._strata = labels if isinstance(labels, Strata) else None
+        self._cutoffs = None if isinstance(labels, Strata) else labels
+        self.subset_sizes: Array = sizes.view(np.int64)
+        #: For each subset, how many items share the score at which its top-k was cut.
+        self.tied: Array = tied.view(np.int64) if len(tied) else np.zeros(len(sizes), np.int64)
+
+    def _position(self, measure: str) -> int:
+        if measure not in self._whole._plan.names:
+            raise unknown("this batch has no measure", measure, self)
+        return self._whole._plan.names[measure]
+
+    def __getitem__(self, measure: str) -> Array:
+        return self._values[self._position(measure) :: len(self._whole)].copy()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole)
+
+    def __len__(self) -> int:
+        return len(self.subset_sizes)
+
+    @property
+    def measures(self) -> list[str]:
+        return list(self)
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """Each subset's position, its cut-off, or its value of `by`."""
+        if self._strata is not None:
+            return list(self._strata.labels)
+        return list(range(len(self))) if self._cutoffs is None else self._cutoffs.tolist()
+
+    @property
+    def groups(self) -> list[Any]:
+        return self._whole.groups
+
+    @property
+    def unlabelled(self) -> int:
+        """How many items of the pool lack a label."""
+        return self._whole.unlabelled
+
+    @property
+    def unassigned(self) -> int:
+        """How many items have a missing `by`, and so are in no part."""
+        return self._strata.unassigned if self._strata else 0
+
+    @property
+    def pooled(self) -> Report | None:
+        """From `audit_within`, the report of all strata together; otherwise None."""
+        return self._whole if self._strata and self._strata.within else None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._whole.settings
+
+    def by_group(self, measure: str) -> Array:
+        """Every group's metric, as subsets x groups. A calibrated measure shows each worst bin."""
+        position = self._position(measure)
+        if not self._by_group:
+            raise InputError("this batch did not keep the groups' metrics; ask for it with by_group=True")
+        if not len(self):
+            return np.empty((0, len(self.groups)))
+        metrics = self._metrics.reshape(len(self), len(self._whole), -1)[:, position]
+        return metrics[:, self._strata.kept] if self._strata else metrics.copy()
+
+    def _ranked(self, measure: str, n: int) -> list[int]:
+        values = self[measure]
+        defined = np.flatnonzero(~np.isnan(values))
+        if n < len(defined):
+            defined = defined[values[defined] <= np.partition(values[defined], n)[n]]
+        ranked: list[int] = defined[np.argsort(values[defined], kind="stable")[:n]].tolist()
+        return ranked
+
+    def worst(self, measure: str = "parity", n: int = 5) -> list[tuple[Any, float]]:
+        """The labels and values of the `n` subsets with the lowest defined values, lowest first."""
+        values = self[measure]
+        return [(self.labels[i], float(values[i])) for i in self._ranked(measure, whole_number("n", n))]
+
+    def plot(self, measure: str | None = None) -> "Figure":
+        """Ranked subsets, their distribution if many, or a sweep's curve. Needs the `plot` extra."""
+        from .._present.plots import batch_figure
+
+        return batch_figure(self, self.measures[0] if measure is None else measure)
+
+    @property
+    def _label_names(self) -> list[str]:
+        return self._strata.names if self._strata else ["subset" if self._cutoffs is None else "top_k"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON types, with None for what is undefined."""
+        names = "labels", "groups", "subset_sizes", "tied", "unlabelled", "unassigned", "settings"
+        result = {"by": self._label_names} | {name: getattr(self, name) for name in names}
+        result["measures"] = {
+            name: {"values": self[name]} | ({"by_group": self.by_group(name)} if self._by_group else {}) for name in self
+        }
+        pooled = {"pooled": self.pooled.to_dict()} if self.pooled else {}
+        return dict(json_value(result)) | pooled | {"version": _core.__version__}
+
+    def _columns(self) -> dict[str, Any]:
+        """A row per subset."""
+        columns = {"subset_size": self.subset_sizes} | {name: self[name] for name in self}
+        if self._strata is None:
+            labels = np.arange(len(self)) if self._cutoffs is None else self._cutoffs.astype(np.int64)
+            return {self._label_names[0]: labels} | columns
+        return label_columns(self._label_names, self.labels, taken=columns) | columns
+
+    def _document(self, full: bool) -> Document:
+        from .._present.reports import batch_document
+
+        return batch_document(self, full=full, chance=full)

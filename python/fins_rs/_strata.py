@@ -1,0 +1,92 @@
+"""An audit for every value of a column."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._errors import InputError
+from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties
+from ._inputs.containers import Column
+from ._inputs.plan import Bins, Names
+from ._inputs.tables import Data, is_engine
+from ._results.batch import Batch, Strata
+from ._results.report import Report
+
+
+def audit_parts(
+    groups: Column,
+    by: Column,
+    *,
+    data: Data = None,
+    scores: Column = None,
+    threshold: float | None = None,
+    bins: Bins = None,
+    condition: Column = None,
+    condition_value: Any = None,
+    counts: Column = None,
+    measures: Names = None,
+    missing: Missing = "exclude",
+    by_group: bool = False,
+) -> Batch:
+    """Audits each value of `by` (a precinct, a cluster) as a subset of the whole pool.
+
+    `by` may be several columns. A row whose `by` is missing stays in the pool but is in no part.
+    With `by_group`, the batch keeps every group's metric. The rest is as for `audit`.
+    """
+    pool = scores, threshold, bins, condition, condition_value, counts
+    return _run(Arguments(groups, None, measures, data, None, None, None, None, *pool, None, missing), by, "", by_group)
+
+
+def audit_within(
+    groups: Column,
+    selected: Column = None,
+    *,
+    by: Column,
+    data: Data = None,
+    selected_value: Any = None,
+    top_k: int | None = None,
+    ties: Ties | None = None,
+    scores: Column = None,
+    threshold: float | None = None,
+    bins: Bins = None,
+    condition: Column = None,
+    condition_value: Any = None,
+    counts: Column = None,
+    selected_counts: Column = None,
+    measures: Names = None,
+    missing: Missing = "exclude",
+    by_group: bool = False,
+) -> Batch:
+    """Audits each value of `by` (a query, a requisition) against its own candidates.
+
+    `top_k` applies within each value, and `bins=n` uses the whole data's edges. The batch's
+    `pooled` is the report of all strata together, which leaves out rows whose `by` is missing.
+    """
+    subset = selected_value, None, top_k, ties
+    pool = scores, threshold, bins, condition, condition_value, counts
+    arguments = Arguments(groups, selected, measures, data, *subset, *pool, selected_counts, missing)
+    return _run(arguments, by, arguments.way_name("selected=, top_k= or selected_counts="), by_group)
+
+
+def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
+    arguments, plan, summary = given, given.plan(), None
+    if by is None:
+        raise InputError("by is None, but must be the column, or columns, to split the items by")
+    if given.data is not None and is_engine(given.data):
+        from ._engines import summarize
+
+        summary = summarize(given, plan, way, by)
+        arguments, by, way = summary.arguments, summary.by, way and "selected"
+    source, attributes = arguments.source(plan, ranks=way == "top_k")
+    by_columns, by_attributes = arguments.labels(by, "by")
+    arrays, labels, tally, kept, unassigned = _core.audit_strata(
+        source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, bool(by_group)
+    )
+    arguments.check_matched(tally)
+    strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
+    if summary and given.top_k is not None:
+        arrays = (*arrays[:3], np.array([summary.tied.get(label, 0) for label in strata.labels], np.uint64))
+    settings = given.settings() | {"within" if way else "parts": list(by_attributes)}
+    whole = Report(tally, attributes, given.missing, plan, tally.values(plan.codes), int(arrays[3].sum()), settings)
+    return Batch(arrays, whole, strata, bool(by_group))

@@ -1,0 +1,100 @@
+//! Many subsets in one call. Each is counted into a small reusable sheet and measured at once by
+//! the same formulas as a single audit, so memory never grows with subsets x pool.
+
+mod ids;
+mod items;
+mod members;
+mod pool;
+mod sheet;
+mod strata;
+
+pub use members::{Members, position_flags};
+pub use pool::{Pool, Subsets};
+pub use strata::{Chosen, Strata, audit_strata};
+
+use crate::error::{Error, Limit, Result};
+use crate::machine::memory;
+use crate::measure::{Comparison, Measure};
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub measures: &'a [Measure],
+    /// Whether to keep every group's metric too.
+    pub by_group: bool,
+}
+
+/// The results for a run of subsets, subset by subset.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// Subsets x measures.
+    pub values: Vec<f64>,
+    /// Subsets x measures x groups, if asked for.
+    pub metrics: Vec<f64>,
+    pub sizes: Vec<u64>,
+    /// Empty unless the subsets are top-k.
+    pub tied: Vec<u64>,
+}
+
+impl Request<'_> {
+    fn metrics_per_subset(&self, groups: usize) -> usize {
+        if self.by_group { self.measures.len() * groups } else { 0 }
+    }
+
+    fn check_size(&self, subsets: usize, groups: usize) -> Result<()> {
+        Limit::ResultValues
+            .check(subsets.saturating_mul(self.measures.len().max(self.metrics_per_subset(groups))))
+    }
+
+    /// About how many nanoseconds measuring takes, for subsets that hold `items` in all.
+    fn work(&self, subsets: usize, items: usize, groups: usize) -> usize {
+        items + subsets * (40 * self.measures.len() + self.metrics_per_subset(groups))
+    }
+}
+
+impl Batch {
+    fn with_room(request: &Request, subsets: usize, groups: usize) -> Result<Self> {
+        Ok(Self {
+            values: memory::with_capacity(subsets * request.measures.len())?,
+            metrics: memory::with_capacity(subsets * request.metrics_per_subset(groups))?,
+            sizes: memory::with_capacity(subsets)?,
+            tied: Vec::new(),
+        })
+    }
+
+    #[inline]
+    fn push(&mut self, request: &Request, comparison: &Comparison, groups: usize) -> Result<()> {
+        if !comparison.total.is_finite() {
+            return Err(Error::SumOverflow);
+        }
+        self.sizes.push(comparison.size);
+        for &measure in request.measures {
+            let (column, ratio) = comparison.outcome(measure);
+            self.values.push(ratio.map_or(f64::NAN, |ratio| ratio.value));
+            if request.by_group {
+                let start = self.metrics.len();
+                self.metrics.resize(start + groups, f64::NAN);
+                if ratio != Err(crate::measure::Undefined::NoBin) {
+                    comparison.write_metrics(measure.definition().0, column, &mut self.metrics[start..]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn join(mut parts: Vec<Self>) -> Result<Self> {
+        fn joined<T: Copy>(parts: &mut [Batch], field: impl Fn(&mut Batch) -> &mut Vec<T>) -> Result<Vec<T>> {
+            let mut all = memory::with_capacity(parts.iter_mut().map(|part| field(part).len()).sum())?;
+            parts.iter_mut().for_each(|part| all.extend(std::mem::take(field(part))));
+            Ok(all)
+        }
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        Ok(Self {
+            values: joined(&mut parts, |part| &mut part.values)?,
+            metrics: joined(&mut parts, |part| &mut part.metrics)?,
+            sizes: joined(&mut parts, |part| &mut part.sizes)?,
+            tied: joined(&mut parts, |part| &mut part.tied)?,
+        })
+    }
+}

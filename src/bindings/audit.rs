@@ -1,0 +1,127 @@
+//! The calls that read columns once.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+
+use super::arguments::{self, Named, SourceArgument, Way};
+use super::arrays::Held;
+use super::run;
+use super::tally::{PyGroups, PyTally};
+use crate::batch::{self, Batch, Chosen, Request};
+use crate::column::{Bools, Chunk, Column, Values};
+use crate::count::{self, Cut, Flags, Missing, Room, Selection, Source};
+use crate::error::Error;
+use crate::tally::{self, Tally};
+
+/// The tally of one subset, the measures' values, and how many items tie at a top-k's cut.
+#[pyfunction]
+pub fn audit(
+    py: Python<'_>,
+    source: SourceArgument,
+    way: Way,
+    measures: &[u8],
+) -> PyResult<(PyTally, Vec<f64>, usize)> {
+    source.with(|source| {
+        let measures = arguments::measures(measures, source.layout)?;
+        let finish = |selection| {
+            let tally = source.tally(selection)?;
+            let values = tally
+                .compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?;
+            Ok((PyTally(tally), values, if let Selection::Top(cut) = selection { cut.tied } else { 0 }))
+        };
+        let rows = source.rows();
+        match &way {
+            Way::Flags(held, wanted) => {
+                let flags = Flags { column: &held.column("selected")?, wanted: wanted.as_ref() };
+                run(py, rows, || finish(Selection::Flags(flags)))
+            }
+            Way::Counts(held) => {
+                let column = &held.column("selected_counts")?;
+                run(py, rows, || finish(Selection::Counts(column)))
+            }
+            Way::Positions(held) => {
+                let positions = &held.column("indices")?;
+                let bits = run(py, positions.len(), || batch::position_flags(positions, rows))?;
+                let bools = Values::Bools(Bools::Bits(bytemuck::cast_slice(&bits), 0));
+                let column = &Column::new("indices", Chunk::new(bools, rows, None));
+                run(py, rows, || finish(Selection::Flags(Flags { column, wanted: None })))
+            }
+            &Way::Top(k, ties) => {
+                let scores = source.required_scores()?;
+                scores.expect_length(rows)?;
+                run(py, rows, || finish(Selection::Top(Cut::of_column(scores, k, ties)?)))
+            }
+            Way::Ids(_) | Way::Nothing => Err(Error::Invalid("no subset was given").into()),
+        }
+    })
+}
+
+/// Values, metrics, subset sizes and ties, each flat.
+pub type BatchArrays<'py> = (
+    Bound<'py, PyArray1<f64>>,
+    Bound<'py, PyArray1<f64>>,
+    Bound<'py, PyArray1<u64>>,
+    Bound<'py, PyArray1<u64>>,
+);
+
+pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
+    (values.into_pyarray(py), metrics.into_pyarray(py), sizes.into_pyarray(py), tied.into_pyarray(py))
+}
+
+type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Bound<'py, PyArray1<u32>>, u64);
+
+/// Audits each value of `by`: as a part of the pool if there is no `way`, else within itself.
+#[pyfunction]
+pub fn audit_strata<'py>(
+    py: Python<'py>,
+    source: SourceArgument,
+    by: Named,
+    way: Way,
+    measures: &[u8],
+    by_group: bool,
+) -> PyResult<StrataResult<'py>> {
+    let strata = source.with(|source| {
+        let (by, measures) = (by.columns()?, arguments::measures(measures, source.layout)?);
+        let request = Request { measures: &measures, by_group };
+        let column;
+        let chosen = match &way {
+            Way::Flags(held, wanted) => {
+                column = held.column("selected")?;
+                Some(Chosen::Flags(Flags { column: &column, wanted: wanted.as_ref() }))
+            }
+            Way::Counts(held) => {
+                column = held.column("selected_counts")?;
+                Some(Chosen::Counts(&column))
+            }
+            &Way::Top(k, ties) => Some(Chosen::Top(k, ties)),
+            Way::Nothing => None,
+            Way::Positions(_) | Way::Ids(_) => {
+                return Err(Error::Invalid("by= takes flags or top_k, not positions").into());
+            }
+        };
+        run(py, source.rows(), || batch::audit_strata(source, &by, chosen, request))
+    })?;
+    let (batch, kept) = (batch_arrays(py, strata.batch), strata.kept.into_pyarray(py));
+    Ok((batch, PyGroups(strata.labels), PyTally(strata.pooled), kept, strata.unassigned))
+}
+
+/// The labels that occur in a column.
+#[pyfunction]
+pub fn distinct(py: Python<'_>, held: Held) -> PyResult<PyGroups> {
+    let columns = [held.column("the column")?];
+    let source = Source::plain(&columns, Missing::Exclude);
+    let (tally, _): (Tally, _) =
+        run(py, source.rows(), || count::scan(&source, Selection::Nothing, Room::PARTS, false))?;
+    Ok(PyGroups(tally.population.groups.clone()))
+}
+
+#[pyfunction]
+pub fn score_range(py: Python<'_>, scores: Held) -> PyResult<(f64, f64)> {
+    let scores = scores.column("scores")?;
+    run(py, scores.len(), || count::score_range(&scores))
+}
+
+#[pyfunction]
+pub fn equal_width_edges(low: f64, high: f64, bins: usize) -> PyResult<Vec<f64>> {
+    Ok(tally::equal_width_edges(low, high, bins)?)
+}

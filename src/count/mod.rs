@@ -1,0 +1,128 @@
+//! Reads the items once, into a tally.
+
+mod flags;
+mod kernels;
+mod scan;
+mod table;
+mod top_k;
+mod weights;
+
+pub use flags::{FlagReader, Flags};
+pub use kernels::count_bytes;
+pub use scan::{Keys, Room, scan};
+pub use top_k::{Cut, Ties, ranking};
+pub use weights::{CountReader, Weights};
+
+use crate::column::{Bounds, Column};
+use crate::encode::Coder;
+use crate::error::{Error, Fault, Result};
+use crate::machine::cpu::vectorized;
+use crate::machine::{BLOCK, interrupt, runs};
+use crate::tally::{Layout, Tally};
+
+/// The columns that describe a pool.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub groups: &'a [Column<'a>],
+    pub scores: Option<&'a Column<'a>>,
+    pub condition: Option<Flags<'a>>,
+    pub weights: Option<Weights<'a>>,
+    pub layout: &'a Layout,
+    pub missing: Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    Exclude,
+    Group,
+    Raise,
+}
+
+#[derive(Clone, Copy)]
+pub enum Selection<'a> {
+    Nothing,
+    Flags(Flags<'a>),
+    Top(Cut),
+    /// How many of each row's items are selected.
+    Counts(&'a Column<'a>),
+}
+
+impl<'a> Source<'a> {
+    /// Labels alone.
+    pub fn plain(groups: &'a [Column<'a>], missing: Missing) -> Self {
+        const PLAIN: &Layout = &Layout::PLAIN;
+        Self { groups, scores: None, condition: None, weights: None, layout: PLAIN, missing }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.groups.first().map_or(0, Column::len)
+    }
+
+    pub fn required_scores(&self) -> Result<&'a Column<'a>> {
+        self.scores.ok_or(Error::Invalid("this needs scores="))
+    }
+
+    fn check(&self, selection: &Selection) -> Result<()> {
+        let (selected, selected_counts) = match *selection {
+            Selection::Flags(flags) => (Some(flags.column), None),
+            Selection::Counts(column) => (None, Some(column)),
+            Selection::Nothing | Selection::Top(_) => (None, None),
+        };
+        let (counts, totals) =
+            self.weights.map_or((None, None), |weights| (Some(weights.counts), weights.totals));
+        let others = [self.scores, self.condition.map(|flags| flags.column), counts, totals];
+        self.groups
+            .iter()
+            .chain(others.into_iter().flatten())
+            .try_for_each(|column| column.expect_length(self.rows()))?;
+        selected.or(selected_counts).map_or(Ok(()), |column| column.expect_length(self.rows()))?;
+        if self.groups.is_empty() || self.layout.condition != self.condition.is_some() {
+            return Err(Error::Invalid("the columns do not fit the layout"));
+        }
+        match (selection, self.weights) {
+            (Selection::Counts(_), None) => Err(Error::Invalid("selected_counts needs counts=")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The tally of one subset, which is empty if there are no rows.
+    pub fn tally(&self, selection: Selection) -> Result<Tally> {
+        Ok(scan(self, selection, Room::GROUPS, false)?.0)
+    }
+}
+
+/// The error for the first row of `columns` that lacks a label.
+#[cold]
+pub fn first_unlabelled(columns: &[Column]) -> Result<()> {
+    let rows = 0..columns[0].len();
+    let mut coders: Vec<_> = columns.iter().map(|column| Coder::new(column, rows.clone(), 1 << 20)).collect();
+    let mut codes = [0; BLOCK];
+    for block in runs(rows, BLOCK) {
+        interrupt::checkpoint(8 * block.len())?;
+        let mut first: Option<(usize, &Column)> = None;
+        for coder in &mut coders {
+            coder.encode(block.clone(), &mut codes[..block.len()])?;
+            let row =
+                block.clone().zip(codes).find(|&(_, code)| coder.label(code).is_none()).map(|(row, _)| row);
+            first = first.into_iter().chain(row.map(|row| (row, coder.column))).min_by_key(|&(row, _)| row);
+        }
+        if let Some((row, column)) = first {
+            return Err(Error::Row {
+                column: column.name.into(),
+                row,
+                value: "no label".into(),
+                fault: Fault::NoLabel,
+            });
+        }
+    }
+    Ok(())
+}
+
+/// The lowest and the highest score.
+pub fn score_range(scores: &Column) -> Result<(f64, f64)> {
+    const NONE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+    let widen = |range: (f64, f64), (low, high): (f64, f64)| (range.0.min(low), range.1.max(high));
+    let step = |range: &mut _, block: &[f64]| *range = widen(*range, vectorized!(kernels::range(block)));
+    let ranges = scores.fold_numbers(Bounds::RANKED, || NONE, step)?;
+    ranges.into_iter().reduce(widen).ok_or(Error::EmptyPool)
+}

@@ -1,0 +1,174 @@
+//! The sorted labels of one attribute.
+
+use std::borrow::Cow;
+
+use super::numbers::float_of_key;
+use super::{Coder, rank_keys};
+use crate::column::{Encoding, Integers, Values};
+use crate::error::Result;
+use crate::machine::{interrupt, memory};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Label<'a> {
+    Bool(bool),
+    Integer(i128),
+    Float(f64),
+    Utf8(Cow<'a, [u8]>),
+    Binary(Cow<'a, [u8]>),
+}
+
+impl<'a> Label<'a> {
+    pub(super) fn text(encoding: Encoding, bytes: Cow<'a, [u8]>) -> Self {
+        if encoding.is_binary() { Self::Binary(bytes) } else { Self::Utf8(bytes) }
+    }
+
+    /// Equality as Python has it, where `1`, `1.0` and `True` are the same.
+    pub fn matches(&self, other: &Label) -> bool {
+        let whole = |label: &Label| match *label {
+            Label::Bool(flag) => Some(i128::from(flag)),
+            Label::Integer(integer) => Some(integer),
+            Label::Float(float) if float as i128 as f64 == float => Some(float as i128),
+            _ => None,
+        };
+        self == other || whole(self).is_some_and(|number| whole(other) == Some(number))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    Text(Encoding),
+}
+
+impl Kind {
+    pub(super) fn of(values: &Values) -> Self {
+        match values {
+            Values::Bools(_) => Self::Bool,
+            Values::Integers(Integers::U64(_)) => Self::Unsigned,
+            Values::F32(_) | Values::F64(_) => Self::Float,
+            Values::Text(text) => Self::Text(text.encoding),
+            Values::Integers(_) | Values::Dictionary(..) | Values::Null => Self::Signed,
+        }
+    }
+
+    pub(super) fn label(self, key: u64) -> Label<'static> {
+        match self {
+            Self::Bool => Label::Bool(key & 1 != 0),
+            Self::Float => Label::Float(float_of_key(key)),
+            Self::Unsigned => Label::Integer(key.into()),
+            Self::Signed | Self::Text(_) => Label::Integer(((key ^ 1 << 63) as i64).into()),
+        }
+    }
+}
+
+/// A label's rank is its position here; a missing label ranks last, at `size()`. Some labels may
+/// belong to no item.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labels {
+    kind: Kind,
+    /// The keys of numbers, or where each string ends in `bytes`.
+    keys: Vec<u64>,
+    bytes: Vec<u8>,
+}
+
+impl Labels {
+    /// The integers `0..size`, for labels that the caller keeps itself.
+    pub fn numbered(size: usize) -> Self {
+        Self { kind: Kind::Unsigned, keys: (0..size as u64).collect(), bytes: Vec::new() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn get(&self, rank: u32) -> Option<Label<'_>> {
+        let (rank, &key) = (rank as usize, self.keys.get(rank as usize)?);
+        let Kind::Text(encoding) = self.kind else { return Some(self.kind.label(key)) };
+        let start = rank.checked_sub(1).map_or(0, |previous| self.keys[previous]);
+        Some(Label::text(encoding, self.bytes[start as usize..key as usize].into()))
+    }
+
+    /// Sorts the labels of several coders of one column. Also returns the rank of each code, one
+    /// coder after another.
+    pub fn merge<'a>(coders: impl Iterator<Item = &'a Coder<'a>> + Clone) -> Result<(Self, Vec<u32>)> {
+        let first = coders.clone().next();
+        let kind = first.map_or(Kind::Signed, |coder| coder.kind);
+        let codes = coders.clone().map(Coder::size).sum();
+        let (labels, ranks) = match kind {
+            Kind::Text(encoding) => Self::sort_text(encoding, coders.clone(), codes)?,
+            _ => Self::sort_numbers(kind, coders.clone(), codes, first.and_then(Coder::missing_key))?,
+        };
+        let (mut ranks, mut with_missing) = (ranks.as_slice(), memory::with_capacity(codes)?);
+        for coder in coders {
+            with_missing.push(labels.size() as u32);
+            with_missing.extend_from_slice(ranks.split_off(..coder.size() - 1).unwrap_or_default());
+        }
+        Ok((labels, with_missing))
+    }
+
+    fn sort_numbers<'a>(
+        kind: Kind,
+        coders: impl Iterator<Item = &'a Coder<'a>>,
+        codes: usize,
+        missing_key: Option<u64>,
+    ) -> Result<(Self, Vec<u32>)> {
+        let mut all = memory::with_capacity(codes)?;
+        coders.for_each(|coder| all.extend(coder.numbers.keys()));
+        let (mut ranks, mut keys) = rank_keys(&all)?;
+        if let Some(missing) = missing_key.and_then(|key| keys.binary_search(&key).ok()) {
+            keys.remove(missing);
+            let (missing, last) = (missing as u32, keys.len() as u32);
+            for rank in &mut ranks {
+                *rank = if *rank == missing { last } else { *rank - u32::from(*rank > missing) };
+            }
+        }
+        Ok((Self { kind, keys, bytes: Vec::new() }, ranks))
+    }
+
+    fn sort_text<'a>(
+        encoding: Encoding,
+        coders: impl Iterator<Item = &'a Coder<'a>>,
+        codes: usize,
+    ) -> Result<(Self, Vec<u32>)> {
+        let mut strings = memory::with_capacity(codes)?;
+        for book in coders.filter_map(|coder| coder.text.as_ref().map(|text| &text.book)) {
+            strings.extend((1..=book.size() as u32).map(|code| encoding.to_utf8(book.string(code))));
+        }
+        // Most comparisons are settled by the eight bytes that follow what all strings share.
+        let shared = strings.iter().fold(usize::MAX, |shared, string| {
+            string.iter().zip(&*strings[0]).take(shared).take_while(|(ours, theirs)| ours == theirs).count()
+        });
+        let mut order = memory::with_capacity(strings.len())?;
+        order.extend(
+            strings.iter().zip(0_u32..).map(|(string, index)| (leading_word(&string[shared..]), index)),
+        );
+        order.sort_unstable_by_key(|&(word, _)| word);
+
+        let mut labels =
+            Self { kind: Kind::Text(encoding), keys: memory::with_capacity(order.len())?, bytes: Vec::new() };
+        let mut ranks = memory::zeroed(strings.len())?;
+        let string = |&(_, index): &(u64, u32)| &*strings[index as usize];
+        for alike in order.chunk_by_mut(|a, b| a.0 == b.0) {
+            interrupt::checkpoint(16 * alike.len())?;
+            alike.sort_unstable_by_key(string);
+            for same in alike.chunk_by(|a, b| string(a) == string(b)) {
+                same.iter().for_each(|&(_, index)| ranks[index as usize] = labels.size() as u32);
+                memory::reserve(&mut labels.bytes, string(&same[0]).len())?;
+                labels.bytes.extend_from_slice(string(&same[0]));
+                labels.keys.push(labels.bytes.len() as u64);
+            }
+        }
+        Ok((labels, ranks))
+    }
+}
+
+fn leading_word(string: &[u8]) -> u64 {
+    string
+        .iter()
+        .take(8)
+        .enumerate()
+        .fold(0, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
+}

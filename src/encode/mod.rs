@@ -1,0 +1,21 @@
+//! Turns labels into small integer codes, a block at a time.
+//!
+//! Each thread has its own coders. Code 0 is a missing label, and a code never changes once it is
+//! given, so a table of counts only ever grows at its end. Codes follow no order; at the end
+//! [`Labels::merge`] ranks the labels of all threads, which keeps hash order out of results.
+
+mod coder;
+mod grouper;
+mod labels;
+mod memo;
+mod numbers;
+mod rank;
+mod text;
+
+pub use coder::Coder;
+pub use grouper::Grouper;
+pub use labels::{Label, Labels};
+pub use memo::Memo;
+pub use numbers::float_key;
+pub use rank::{rank_keys, rank_tuples};
+pub use text::TextBook;

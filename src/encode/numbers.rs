@@ -1,0 +1,190 @@
+//! Codes numeric labels.
+//!
+//! Integers that lie close together need no hashing: their code is their offset in a window,
+//! which a sample places. The window grows upward until the first outsider arrives; outsiders and
+//! floats are hashed, and numbered after it.
+
+use std::ops::Range;
+
+use super::Memo;
+use crate::column::{Column, Integer, Values, with_slice};
+use crate::error::Result;
+use crate::machine::cpu::vectorized;
+use crate::machine::memory;
+
+/// A window this small is cheap whatever part of it is used.
+const SMALL_WINDOW: i128 = 256;
+
+/// The key of every NaN.
+pub const NAN_KEY: u64 = u64::MAX;
+
+/// Labels are kept as keys that sort as the labels do.
+#[inline(always)]
+pub fn integer_key<T: Integer>(integer: T) -> u64 {
+    integer.to_word() ^ if T::MAX.to_word() == u64::MAX { 0 } else { 1 << 63 }
+}
+
+#[inline(always)]
+pub fn float_key(float: f64) -> u64 {
+    // Adding zero turns -0.0 into 0.0.
+    let bits = (float + 0.0).to_bits();
+    if float.is_nan() { NAN_KEY } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) }
+}
+
+pub fn float_of_key(key: u64) -> f64 {
+    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
+}
+
+#[derive(Default)]
+pub struct NumberCoder {
+    base: i128,
+    base_key: u64,
+    /// Codes `1..=span` stand for `base..base + span`.
+    span: u64,
+    pub widest: u64,
+    outsiders: Vec<u64>,
+    memo: Option<Memo<1>>,
+}
+
+impl NumberCoder {
+    /// A coder for `rows` of `column`, whose window never spans more than `widest` integers.
+    pub fn new(column: &Column, rows: Range<usize>, widest: usize) -> Self {
+        let mut coder = Self::default();
+        match column.chunks().first().map(|chunk| &chunk.values) {
+            Some(Values::Integers(integers)) => {
+                with_slice!(integers, slice => coder.place(slice, column, rows, widest))
+            }
+            _ if matches!(column.example(), Values::Bools(_)) => coder.open(0_u8, 2, 2),
+            _ => {}
+        }
+        coder
+    }
+
+    fn open<T: Integer>(&mut self, base: T, span: i128, widest: i128) {
+        (self.base, self.base_key, self.span, self.widest) =
+            (base.into(), integer_key(base), span as u64, widest as u64);
+    }
+
+    fn place<T: Integer>(&mut self, _of_type: &[T], column: &Column, rows: Range<usize>, widest: usize) {
+        let (mut low, mut high) = (T::MAX, T::MIN);
+        sample(column, rows.clone(), rows.len() / 64, |value: T| {
+            (low, high) = (low.min(value), high.max(value))
+        });
+        let (low, high): (i128, i128) = if low > high { (0, 0) } else { (low.into(), high.into()) };
+        // A rare label below the sample should still fall inside the window.
+        let margin = (high - low) / 8 + 4;
+        let base = if (0..=4 * margin).contains(&low) { 0 } else { low - margin };
+        let base = if column.blank == Some(-1) { -1 } else { base }.max(T::MIN.into());
+        let span = (high - base + 1).max(0);
+        let widest = (2 * span).max(SMALL_WINDOW).min(widest as i128).min(T::MAX.into() - base + 1);
+        if span <= widest && (span <= SMALL_WINDOW || looks_dense::<T>(column, rows, span)) {
+            self.open(T::truncate(base), span, widest);
+        }
+    }
+
+    /// How many codes there are, not counting 0.
+    pub fn size(&self) -> usize {
+        self.span as usize + self.outsiders.len()
+    }
+
+    pub fn key(&self, code: u32) -> u64 {
+        let offset = u64::from(code) - 1;
+        if offset < self.span {
+            self.base_key + offset
+        } else {
+            self.outsiders[(offset - self.span) as usize]
+        }
+    }
+
+    /// The keys of codes 1 and up.
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        (0..self.span).map(|offset| self.base_key + offset).chain(self.outsiders.iter().copied())
+    }
+
+    pub fn encode_integers<T: Integer>(
+        &mut self,
+        integers: &[T],
+        valid: Option<&[u8]>,
+        expected_rows: usize,
+        out: &mut [u32],
+    ) -> Result<()> {
+        if self.widest > 0 {
+            let base = T::truncate(self.base);
+            let furthest = match valid {
+                None => vectorized!(offsets(integers.iter().copied(), base, out)),
+                Some(valid) => {
+                    // What lies under a null is arbitrary, and must not push the window wider.
+                    let known = integers
+                        .iter()
+                        .zip(valid)
+                        .map(|(&value, &valid)| if valid != 0 { value } else { base });
+                    vectorized!(offsets(known, base, out))
+                }
+            };
+            if furthest < self.span || (furthest < self.widest && self.outsiders.is_empty()) {
+                self.span = self.span.max(furthest + 1);
+                return Ok(());
+            }
+        }
+        self.encode_keys(integers.iter().map(|&integer| integer_key(integer)), expected_rows, out)
+    }
+
+    pub fn encode_keys(
+        &mut self,
+        keys: impl Iterator<Item = u64>,
+        expected_rows: usize,
+        out: &mut [u32],
+    ) -> Result<()> {
+        let memo = match &mut self.memo {
+            Some(memo) => memo,
+            none => none.insert(Memo::for_rows(expected_rows)?),
+        };
+        memory::reserve(&mut self.outsiders, out.len())?;
+        for (code, key) in out.iter_mut().zip(keys) {
+            let offset = key.wrapping_sub(self.base_key);
+            *code = if offset < self.span { offset as u32 + 1 } else { memo.get(&[key]) };
+            if *code == 0 {
+                self.outsiders.push(key);
+                *code = self.span as u32 + self.outsiders.len() as u32;
+                memo.insert([key], *code)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes `value - base + 1` and returns the largest `value - base`, from a single read.
+#[inline(always)]
+fn offsets<T: Integer>(integers: impl Iterator<Item = T>, base: T, out: &mut [u32]) -> u64 {
+    let mut furthest = T::Unsigned::default();
+    for (code, value) in out.iter_mut().zip(integers) {
+        let offset = value.above(base);
+        furthest = furthest.max(offset);
+        *code = (offset.into() as u32).wrapping_add(1);
+    }
+    furthest.into()
+}
+
+/// Visits about `count` evenly spread values that are not null, and the last.
+fn sample<T: Integer>(column: &Column, rows: Range<usize>, count: usize, mut visit: impl FnMut(T)) {
+    // An odd step is less likely to fall in with labels that repeat in a cycle.
+    let step = (rows.len() / count.clamp(8, 128)) | 1;
+    for segment in column.segments(rows) {
+        if let Values::Integers(integers) = segment.chunk.values {
+            let rows = segment.rows.clone().step_by(step).chain(segment.rows.last());
+            with_slice!(integers, slice => {
+                rows.filter(|&row| !segment.chunk.is_null(row)).for_each(|row| visit(T::truncate(slice[row].into())));
+            });
+        }
+    }
+}
+
+/// Whether a wide window would be well used. A handful of postcodes is better hashed.
+fn looks_dense<T: Integer>(column: &Column, rows: Range<usize>, span: i128) -> bool {
+    let mut values = Vec::new();
+    sample(column, rows, 128, |value: T| values.push(value));
+    let sampled = values.len();
+    values.sort_unstable();
+    values.dedup();
+    values.len() * 3 > sampled || values.len() as i128 * 16 > span
+}

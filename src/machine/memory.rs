@@ -1,0 +1,50 @@
+//! Allocations whose size follows the input: they fail with an error instead of aborting.
+
+use bytemuck::Zeroable;
+
+use crate::error::{Error, Result};
+
+pub fn zeroed<T: Zeroable + Clone>(length: usize) -> Result<Vec<T>> {
+    let mut vector = bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory)?;
+    prefer_huge_pages(&mut vector);
+    Ok(vector)
+}
+
+pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    reserve(&mut vector, capacity)?;
+    Ok(vector)
+}
+
+pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
+    if vector.capacity() - vector.len() < more {
+        vector.try_reserve(more).map_err(|_| Error::OutOfMemory)?;
+        prefer_huge_pages(vector);
+    }
+    Ok(())
+}
+
+/// Pads `vector` with zeros to at least `length`.
+pub fn grow<T: Zeroable + Clone>(vector: &mut Vec<T>, length: usize) -> Result<()> {
+    if length > vector.len() {
+        reserve(vector, length - vector.len())?;
+        vector.resize(length, T::zeroed());
+    }
+    Ok(())
+}
+
+/// Touching fresh memory 4 KiB at a time costs more than the counting does.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages<T>(vector: &mut Vec<T>) {
+    const PAGE: usize = 4096;
+    let bytes = vector.capacity() * size_of::<T>();
+    if bytes >= 4 << 20 {
+        let start = vector.as_mut_ptr().cast::<u8>();
+        let slack = start.addr() % PAGE;
+        // SAFETY: the advice changes no contents, and covers only pages that the vector lies in.
+        unsafe { libc::madvise(start.wrapping_sub(slack).cast(), bytes + slack, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &mut Vec<T>) {}

@@ -1,0 +1,101 @@
+//! Scoped threads, started per call: a global pool would hang in a forked child.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+use super::{interrupt, runs};
+use crate::error::{Error, Result};
+
+/// A thread takes about 50 us to start, so each must get a few times that. A unit of work is
+/// about a nanosecond.
+const WORK_PER_THREAD: usize = 100_000;
+
+/// 0 until it is set or first needed.
+static CAP: AtomicUsize = AtomicUsize::new(0);
+
+/// Caps the threads of each call; 0 goes back to one per core.
+pub fn set_cap(threads: usize) {
+    CAP.store(threads, Relaxed);
+}
+
+pub fn cap() -> usize {
+    if CAP.load(Relaxed) == 0 {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        // Losing the race to `set_cap` is the right outcome.
+        let _ = CAP.compare_exchange(0, cores, Relaxed, Relaxed);
+    }
+    CAP.load(Relaxed).max(1)
+}
+
+/// Cuts `0..length` into enough pieces to keep threads busy. The cut depends on the input alone,
+/// so float sums come out the same at any thread count.
+pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
+    let count = (work / WORK_PER_THREAD).clamp(1, 32);
+    runs(0..length, length.div_ceil(1 << count.ilog2())).collect()
+}
+
+/// Runs `task` on every job and returns the results in order, or the earliest job's error.
+pub fn map<J: Send, T: Send>(
+    jobs: Vec<J>,
+    work: usize,
+    task: impl Fn(J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let threads = jobs.len().min(work / WORK_PER_THREAD);
+    if threads < 2 || cap() < 2 {
+        return jobs.into_iter().map(task).collect();
+    }
+    let queue = Mutex::new(jobs.into_iter().enumerate());
+    let failed = AtomicBool::new(false);
+    let stop = Arc::new(AtomicBool::new(false));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || {
+        let mut done = Vec::new();
+        // Jobs are taken in order, so all that precede a failed one still finish.
+        while !failed.load(Relaxed)
+            && let Some((index, job)) = next()
+        {
+            let result = task(job);
+            failed.fetch_or(result.is_err(), Relaxed);
+            stop.fetch_or(matches!(result, Err(Error::Interrupted)), Relaxed);
+            done.push((index, result));
+        }
+        done
+    };
+    let mut done = thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel();
+        for _ in 1..threads.min(cap()) {
+            let (sender, stop, drain) = (sender.clone(), Arc::clone(&stop), &drain);
+            // If the system refuses a thread, the others take its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                interrupt::follow(stop);
+                sender.send(drain()).is_ok()
+            });
+        }
+        drop(sender);
+        let mut done = drain();
+        loop {
+            match receiver.recv_timeout(interrupt::PATIENCE) {
+                Ok(more) => done.extend(more),
+                Err(RecvTimeoutError::Timeout) => drop(stop.fetch_or(interrupt::should_stop(), Relaxed)),
+                Err(RecvTimeoutError::Disconnected) => return done,
+            }
+        }
+    });
+    if stop.load(Relaxed) {
+        return Err(Error::Interrupted);
+    }
+    done.sort_unstable_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Pairs each piece with its own part of `output`, which may be empty when nothing is written.
+pub fn with_outputs<'a, T>(
+    pieces: &[Range<usize>],
+    mut output: &'a mut [T],
+) -> Vec<(Range<usize>, &'a mut [T])> {
+    let mut take = |rows: &Range<usize>| output.split_off_mut(..rows.len()).unwrap_or_default();
+    pieces.iter().map(|rows| (rows.clone(), take(rows))).collect()
+}

@@ -1,0 +1,94 @@
+//! One side of a tally: a row per group, with a count per column of the layout and a score sum.
+
+use super::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED};
+use crate::error::Result;
+use crate::machine::memory;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counts {
+    pub width: usize,
+    pub counts: Vec<u64>,
+    /// Empty when the layout keeps no sums.
+    pub sums: Vec<f64>,
+}
+
+impl Counts {
+    pub fn new(layout: &Layout, rows: usize) -> Result<Self> {
+        let (width, sums) = (layout.width(), if layout.sums { rows } else { 0 });
+        Ok(Self { width, counts: memory::zeroed(rows * width)?, sums: memory::zeroed(sums)? })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.counts.len() / self.width
+    }
+
+    #[inline]
+    pub fn count(&self, row: usize, column: usize) -> u64 {
+        self.counts[row * self.width + column]
+    }
+
+    #[inline]
+    pub fn sum(&self, row: usize) -> f64 {
+        self.sums.get(row).copied().unwrap_or(0.0)
+    }
+
+    pub fn total(&self, column: usize) -> u64 {
+        self.counts
+            .iter()
+            .skip(column)
+            .step_by(self.width)
+            .fold(0, |total, &count| total.saturating_add(count))
+    }
+
+    pub fn total_sum(&self) -> f64 {
+        self.sums.iter().fold(0.0, |total, sum| total + sum)
+    }
+
+    /// Adds `count` items of one class to every column that they belong in.
+    #[inline(always)]
+    pub fn add_class(&mut self, layout: &Layout, row: usize, class: usize, count: u64) {
+        let counts = &mut self.counts[row * self.width..][..self.width];
+        counts[ALL] += count;
+        if counts.len() >= FIRST_BIN {
+            let class = layout.class(class);
+            counts[CONDITIONED] += count * u64::from(class.conditioned);
+            counts[QUALIFIED] += count * u64::from(class.qualified);
+            if let Some(binned) = counts.get_mut(FIRST_BIN + usize::from(class.bin)) {
+                *binned += count;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_sum(&mut self, row: usize, sum: f64) {
+        if let Some(total) = self.sums.get_mut(row) {
+            *total += sum;
+        }
+    }
+
+    #[inline]
+    pub fn add_row(&mut self, row: usize, other: &Self, other_row: usize) {
+        if self.width == 1 {
+            self.counts[row] += other.counts[other_row];
+        } else {
+            let counts = self.counts[row * self.width..][..self.width].iter_mut();
+            counts.zip(&other.counts[other_row * other.width..]).for_each(|(count, more)| *count += more);
+        }
+        self.add_sum(row, other.sum(other_row));
+    }
+
+    pub fn clear_row(&mut self, row: usize) {
+        self.counts[row * self.width..][..self.width].fill(0);
+        if let Some(sum) = self.sums.get_mut(row) {
+            *sum = 0.0;
+        }
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        Self {
+            width: self.width,
+            counts: self.counts.iter().zip(&other.counts).map(|(a, b)| a + b).collect(),
+            sums: self.sums.iter().zip(&other.sums).map(|(a, b)| a + b).collect(),
+        }
+    }
+}

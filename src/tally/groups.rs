@@ -1,0 +1,70 @@
+//! Which labels each row of a tally has.
+
+use crate::encode::{Label, Labels, rank_tuples};
+use crate::error::Result;
+use crate::machine::memory;
+
+/// The groups come first, in sorted order. Rows that lack a label follow: they are in no group,
+/// but count in the marginals of the attributes that they do have.
+#[derive(Clone, Debug)]
+pub struct Groups {
+    pub attributes: Vec<Labels>,
+    /// For each attribute, the rank of every row's label.
+    pub ranks: Vec<Vec<u32>>,
+    /// How many rows are groups.
+    pub labelled: usize,
+}
+
+impl Groups {
+    /// The distinct tuples among `ranks`, and the row at which each given tuple ends up.
+    pub fn collect(
+        attributes: Vec<Labels>,
+        ranks: &[Vec<u32>],
+        missing_is_group: bool,
+    ) -> Result<(Self, Vec<u32>)> {
+        let columns =
+            || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
+        let mut unlabelled: Vec<u64> = memory::zeroed(ranks[0].len())?;
+        for (ranks, radix) in columns().filter(|_| !missing_is_group) {
+            unlabelled
+                .iter_mut()
+                .zip(ranks)
+                .for_each(|(flag, &rank)| *flag |= u64::from(rank as usize + 1 == radix));
+        }
+        let (targets, rows) = rank_tuples(unlabelled, columns())?;
+        let mut distinct = Vec::with_capacity(ranks.len());
+        for ranks in ranks {
+            let mut sorted = memory::zeroed(rows)?;
+            targets.iter().zip(ranks).for_each(|(&target, &rank)| sorted[target as usize] = rank);
+            distinct.push(sorted);
+        }
+        let mut groups = Self { attributes, ranks: distinct, labelled: rows };
+        if !missing_is_group {
+            groups.labelled -= (0..rows).rev().take_while(|&row| groups.lacks_label(row)).count();
+        }
+        Ok((groups, targets))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.ranks[0].len()
+    }
+
+    pub fn label(&self, attribute: usize, row: usize) -> Option<Label<'_>> {
+        self.attributes[attribute].get(self.ranks[attribute][row])
+    }
+
+    fn lacks_label(&self, row: usize) -> bool {
+        self.ranks.iter().zip(&self.attributes).any(|(ranks, labels)| ranks[row] as usize == labels.size())
+    }
+
+    pub fn same_as(&self, other: &Self) -> bool {
+        let same_labels = |attribute| {
+            (self.ranks[attribute] == other.ranks[attribute]
+                && self.attributes[attribute] == other.attributes[attribute])
+                || (0..self.rows()).all(|row| self.label(attribute, row) == other.label(attribute, row))
+        };
+        (self.attributes.len(), self.rows(), self.labelled)
+            == (other.attributes.len(), other.rows(), other.labelled)
+            && (0..self.attributes.len()).all(same_labels)
+    }
+}
