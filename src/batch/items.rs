@@ -1,13 +1,18 @@
 //! Items encoded once, so that any of them can be counted by position.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::sheet::Sheet;
+use fearless_simd::prelude::*;
+use fearless_simd::u8x64;
+
+use super::sheet::{STAGE, Sheet};
 use crate::column::{Bounds, Column};
-use crate::count::{CountReader, Keys, Room, Selection, Source, scan};
+use crate::count::{CountReader, Room, Scan, Selection, Source};
 use crate::error::{Error, Result};
-use crate::machine::{BLOCK, interrupt, memory, runs, threads};
+use crate::machine::cpu::{each_match, prefetch, vectorized};
+use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::Measure;
 use crate::tally::{Layout, Population};
 
@@ -57,18 +62,20 @@ impl Detail {
 }
 
 impl<'a> Items<'a> {
-    /// `scores` reads the scores, once the scan has checked them.
+    /// `scores` reads the scores, by copying or borrowing them.
     pub fn new(
         source: &Source<'a>,
         scores: impl Fn(&'a Column<'a>, Bounds) -> Result<Cow<'a, [f64]>>,
     ) -> Result<Self> {
-        let (tally, Keys { keys, shift }) = scan(source, Selection::Nothing, Room::GROUPS, true)?;
-        let (population, totals) = (tally.population, source.weights.and_then(|weights| weights.totals));
+        let mut scan = Scan::new(source, Selection::Nothing, Room::GROUPS)?;
+        let population = Arc::clone(&scan.tally.population);
+        let totals = source.weights.and_then(|weights| weights.totals);
+        let shift = source.layout.class_bits();
         let keys = match population.groups.rows() << shift {
             0 => return Err(Error::EmptyPool),
-            ..=0x100 => PackedKeys::U8(narrow(&keys, |key| key as u8)?),
-            0x101..=0x1_0000 => PackedKeys::U16(narrow(&keys, |key| key as u16)?),
-            _ => PackedKeys::U32(keys),
+            ..=0x100 => PackedKeys::U8(scan.keys(|key| key as u8)?),
+            0x101..=0x1_0000 => PackedKeys::U16(scan.keys(|key| key as u16)?),
+            _ => PackedKeys::U32(scan.keys(|key| key)?),
         };
         let scores =
             totals.or(source.scores).map(|column| scores(column, Layout::PLAIN.bounds)).transpose()?;
@@ -77,50 +84,124 @@ impl<'a> Items<'a> {
         Ok(Self { population, length, keys, shift, scores: scores.unwrap_or_default(), counts, summed })
     }
 
-    /// Adds the items in `rows` to the sheet. In a count table each row brings `counts` items.
+    /// Starts loading items that will soon be added.
     #[inline]
-    pub fn add(
-        &self,
-        rows: impl Iterator<Item = usize>,
-        counts: Option<&[f64]>,
-        detail: Detail,
-        sheet: &mut Sheet,
-    ) {
+    pub fn expect(&self, rows: &[u32], detail: Detail) {
+        let rows = rows.iter().take(STAGE).map(|&row| row as usize);
         match &self.keys {
-            PackedKeys::U8(keys) => self.add_keys(keys, rows, counts, detail, sheet),
-            PackedKeys::U16(keys) => self.add_keys(keys, rows, counts, detail, sheet),
-            PackedKeys::U32(keys) => self.add_keys(keys, rows, counts, detail, sheet),
+            PackedKeys::U8(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
+            PackedKeys::U16(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
+            PackedKeys::U32(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
+        }
+        if detail.sums {
+            rows.for_each(|row| prefetch(&self.scores, row));
         }
     }
 
+    /// Adds items to the sheet. In a count table each row brings `counts` items.
     #[inline]
-    fn add_keys<K: Copy + Into<u32>>(
-        &self,
-        keys: &[K],
-        rows: impl Iterator<Item = usize>,
-        counts: Option<&[f64]>,
-        detail: Detail,
-        sheet: &mut Sheet,
-    ) {
-        let (layout, shift, scores) = (&self.population.layout, self.shift, &*self.scores);
-        let place = |item: usize| {
-            let key = keys[item].into() as usize;
-            (key >> shift, key & ((1 << shift) - 1))
-        };
-        if counts.is_none() && !detail.classes && !detail.sums && !sheet.sparse {
-            let (width, totals) = (sheet.counts.width, sheet.counts.counts.as_mut_slice());
-            return rows.for_each(|item| totals[place(item).0 * width] += 1);
+    pub fn add(&self, rows: Rows, counts: Option<&[f64]>, detail: Detail, sheet: &mut Sheet) -> Result<()> {
+        let layout = &self.population.layout;
+        if let Some(counts) = counts {
+            for item in (0..rows.len()).map(|index| rows.get(index)).filter(|&item| counts[item] > 0.0) {
+                let sum = if detail.sums {
+                    self.scores[item] * if self.summed { 1.0 } else { counts[item] }
+                } else {
+                    0.0
+                };
+                sheet.add_one(layout, self.keys.get(item), counts[item] as u64, sum);
+            }
+            return interrupt::checkpoint(rows.len());
         }
-        for item in rows {
-            let ((row, class), count) = (place(item), counts.map_or(1.0, |counts| counts[item]));
-            if count > 0.0 {
-                sheet.touch(row);
-                sheet.counts.add_class(layout, row, class, count as i64 as u64);
+        // All loads come first, so that their cache misses overlap.
+        for part in runs(0..rows.len(), STAGE) {
+            let (rows, stage) = (rows.part(part), &mut *sheet.stage);
+            vectorized!({
+                match &self.keys {
+                    PackedKeys::U8(keys) => rows.gather(keys, &mut stage.keys),
+                    PackedKeys::U16(keys) => rows.gather(keys, &mut stage.keys),
+                    PackedKeys::U32(keys) => rows.gather(keys, &mut stage.keys),
+                }
                 if detail.sums {
-                    sheet.counts.add_sum(row, scores[item] * if self.summed { 1.0 } else { count });
+                    rows.gather(&self.scores, &mut stage.scores);
+                }
+            });
+            sheet.add_staged(layout, rows.len(), detail);
+            if rows.len() == STAGE {
+                interrupt::checkpoint(STAGE)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Some of the items.
+#[derive(Clone, Copy)]
+pub enum Rows<'a> {
+    Run { start: usize, length: usize },
+    Listed(&'a [u32]),
+}
+
+impl Rows<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Run { length, .. } => length,
+            Self::Listed(rows) => rows.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> usize {
+        match self {
+            Self::Run { start, .. } => start + index,
+            Self::Listed(rows) => rows[index] as usize,
+        }
+    }
+
+    fn part(self, part: Range<usize>) -> Self {
+        match self {
+            Self::Run { start, .. } => Self::Run { start: start + part.start, length: part.len() },
+            Self::Listed(rows) => Self::Listed(&rows[part]),
+        }
+    }
+
+    #[inline(always)]
+    fn gather<T: Copy + Into<U>, U>(self, all: &[T], out: &mut [U]) {
+        match self {
+            Self::Run { start, length } => {
+                for (out, &value) in out.iter_mut().zip(&all[start..start + length]) {
+                    *out = value.into();
+                }
+            }
+            Self::Listed(rows) => {
+                for (out, &row) in out.iter_mut().zip(rows) {
+                    *out = all[row as usize].into();
                 }
             }
         }
+    }
+
+    /// Keeps the rows whose flag is not 0.
+    #[inline]
+    pub fn flagged(self, flags: &[u8], kept: &mut Vec<u32>) {
+        kept.clear();
+        let keep = |index| kept.push(self.get(index) as u32);
+        vectorized!(simd => each_match(simd, flags, |flags: u8x64<_>| flags.simd_ne(0), keep));
+    }
+
+    /// These rows of `all`: in place if they are a run, or else copied to `buffer`.
+    #[inline]
+    pub fn of<'b, T: bytemuck::Zeroable + Copy>(
+        self,
+        all: &'b [T],
+        buffer: &'b mut Vec<T>,
+    ) -> Result<&'b [T]> {
+        if let Self::Run { start, length } = self {
+            return Ok(&all[start..start + length]);
+        }
+        memory::grow(buffer, self.len())?;
+        self.gather(all, buffer);
+        Ok(&buffer[..self.len()])
     }
 }
 
@@ -128,22 +209,6 @@ impl Items<'_> {
     pub fn into_owned(self) -> Items<'static> {
         Items { scores: self.scores.into_owned().into(), ..self }
     }
-}
-
-fn narrow<K: bytemuck::Zeroable + Clone + Send>(
-    keys: &[u32],
-    cast: impl Fn(u32) -> K + Sync,
-) -> Result<Vec<K>> {
-    let (mut narrowed, work) = (memory::zeroed(keys.len())?, keys.len() / 4);
-    threads::map(
-        threads::with_outputs(&threads::pieces(keys.len(), work), &mut narrowed),
-        work,
-        |(rows, out)| {
-            out.iter_mut().zip(&keys[rows]).for_each(|(out, &key)| *out = cast(key));
-            interrupt::checkpoint(out.len())
-        },
-    )?;
-    Ok(narrowed)
 }
 
 pub fn read_counts(column: &Column, ceilings: Option<&[f64]>) -> Result<Vec<f64>> {

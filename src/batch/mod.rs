@@ -1,9 +1,11 @@
 //! Many subsets in one call. Each is counted into a small reusable sheet and measured at once by
 //! the same formulas as a single audit, so memory never grows with subsets x pool.
 
+mod arranged;
 mod ids;
 mod items;
 mod members;
+mod order;
 mod pool;
 mod sheet;
 mod strata;

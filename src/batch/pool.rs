@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::ids::Ids;
-use super::items::{Detail, Items, PackedKeys};
+use super::items::{Detail, Items, PackedKeys, Rows};
 use super::members::{Members, Picker};
 use super::sheet::Sheet;
 use super::{Batch, Request};
@@ -179,20 +179,29 @@ impl Pool {
         let Scratch { mut sheet, mut picker } = SCRATCH.take();
         sheet.fit(population)?;
         let mut measure = |sheet: &mut Sheet, batch: &mut Batch| {
-            interrupt::checkpoint(request.work(1, sheet.rows.len(), groups))?;
+            interrupt::checkpoint(request.work(1, 8 * sheet.rows.len(), groups))?;
             batch.push(&request, &sheet.against(&population.counts, &self.census), groups)?;
             keep(sheet)
         };
         match subsets {
             Subsets::Listed { members, ends } => {
-                for subset in run {
-                    let picked =
-                        picker.pick(members, ends[subset]..ends[subset + 1], self.ids.as_ref(), self.rows());
-                    let added = picked.and_then(|()| self.add(&picker.positions, detail, &mut sheet));
-                    added
-                        .and_then(|()| measure(&mut sheet, &mut batch))
-                        .map_err(|error| error.in_subset(subset))?;
-                    sheet.clear();
+                // Each subset is picked a turn early, so its items load while the last is measured.
+                let mut positions = Vec::new();
+                for next in run.start..=run.end {
+                    if next < run.end {
+                        let picked =
+                            picker.pick(members, ends[next]..ends[next + 1], self.ids.as_ref(), self.rows());
+                        picked.map_err(|error| error.in_subset(next))?;
+                        self.items.expect(&picker.positions, detail);
+                    }
+                    if next > run.start {
+                        let added = self.add(&positions, detail, &mut sheet);
+                        added
+                            .and_then(|()| measure(&mut sheet, &mut batch))
+                            .map_err(|error| error.in_subset(next - 1))?;
+                        sheet.clear();
+                    }
+                    std::mem::swap(&mut positions, &mut picker.positions);
                 }
             }
             Subsets::Masks { flags, count } => {
@@ -223,7 +232,7 @@ impl Pool {
                 batch.send_to(&order)?;
             }
         }
-        // The positions of a huge subset are not worth holding on to.
+        // A huge subset's positions are not worth holding on to.
         picker.positions.clear();
         picker.positions.shrink_to(1 << 16);
         SCRATCH.set(Scratch { sheet, picker });
@@ -232,15 +241,7 @@ impl Pool {
 
     #[inline]
     fn add(&self, positions: &[u32], detail: Detail, sheet: &mut Sheet) -> Result<()> {
-        positions.chunks(1 << 16).try_for_each(|positions| {
-            self.items.add(
-                positions.iter().map(|&position| position as usize),
-                self.items.counts.as_deref(),
-                detail,
-                sheet,
-            );
-            interrupt::checkpoint(positions.len())
-        })
+        self.items.add(Rows::Listed(positions), self.items.counts.as_deref(), detail, sheet)
     }
 
     fn add_mask(
@@ -258,7 +259,7 @@ impl Pool {
         for block in runs(0..self.rows(), MASK_BLOCK) {
             interrupt::checkpoint(block.len())?;
             let flags = reader
-                .read(start + block.start..start + block.end)
+                .read_loosely(start + block.start..start + block.end)
                 .map_err(|error| error.counted_from(start))?;
             let (bytes, shift) = (&mut bytes[..block.len()], self.items.shift);
             match &self.items.keys {
@@ -269,7 +270,7 @@ impl Pool {
                     vectorized!(masked_rows(&keys[block], shift, flags, bytes))
                 }
                 _ => {
-                    flagged(flags, block.start as u32.., &mut positions);
+                    Rows::Run { start: block.start, length: block.len() }.flagged(flags, &mut positions);
                     self.add(&positions, detail, sheet)?;
                     continue;
                 }
@@ -342,18 +343,6 @@ impl Batch {
 #[inline(always)]
 fn masked_rows<K: Copy + Into<u16>>(keys: &[K], shift: u32, flags: &[u8], out: &mut [u8]) {
     for ((out, &key), &flag) in out.iter_mut().zip(keys).zip(flags) {
-        *out = ((key.into() >> (shift % 16)) as u8).wrapping_add(1) & flag.wrapping_neg();
+        *out = ((key.into() >> (shift % 16)) as u8).wrapping_add(1) & flag.min(1).wrapping_neg();
     }
-}
-
-/// Keeps the rows whose flag is 1, without a branch on it.
-#[inline]
-pub(super) fn flagged(flags: &[u8], rows: impl Iterator<Item = u32>, kept: &mut Vec<u32>) {
-    kept.resize(flags.len(), 0);
-    let (slots, mut count) = (kept.as_mut_slice(), 0);
-    for (&flag, row) in flags.iter().zip(rows) {
-        slots[count] = row;
-        count += usize::from(flag);
-    }
-    kept.truncate(count);
 }

@@ -4,17 +4,12 @@
 //! a single scan, and each stratum is a run of that tally's rows. Otherwise, and for a top-k per
 //! stratum, the items are encoded and put in order of stratum, and counted a stratum at a time.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use super::items::{Detail, Items, read_counts};
-use super::pool::flagged;
-use super::sheet::Sheet;
+use super::arranged::Arranged;
 use super::{Batch, Request};
-use crate::column::{Bounds, Column};
-use crate::count::{Cut, FlagReader, Flags, Missing, Room, Selection, Source, Ties, first_unlabelled, scan};
+use crate::column::Column;
+use crate::count::{Flags, Missing, Room, Scan, Selection, Source, Ties, first_unlabelled};
 use crate::error::{Error, Limit, Result};
-use crate::machine::{BLOCK, interrupt, memory, runs, threads};
+use crate::machine::{interrupt, threads};
 use crate::measure::{Census, Comparison, Pair};
 use crate::tally::{ALL, Counts, Groups, Population, Tally};
 
@@ -57,9 +52,11 @@ pub fn audit_strata<'a>(
     if let Some(selection) = selection.filter(|_| source.weights.is_none()) {
         let columns = [by, source.groups].concat();
         let room = Room { cells: (source.rows() / 8).clamp(1 << 14, 1 << 21), ..Room::PARTS };
-        match scan(&Source { groups: &columns, missing: Missing::Group, ..*source }, selection, room, false) {
+        match Scan::new(&Source { groups: &columns, missing: Missing::Group, ..*source }, selection, room)
+            .map(|scan| scan.tally)
+        {
             Err(Error::TooLarge(_)) => {}
-            joint => return split(&joint?.0, source, chosen.is_some(), request),
+            joint => return split(&joint?, source, chosen.is_some(), request),
         }
     }
     Arranged::new(source, by, chosen)?.audit(source, request)
@@ -99,7 +96,7 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
     let whole = Population { groups, layout: layout.clone(), counts };
     let (census, groups) = (Census::of(&whole), whole.groups.labelled);
 
-    let work = request.work(runs.len(), 4 * pool.rows(), groups);
+    let (pool_size, work) = (census.items, request.work(runs.len(), 4 * pool.rows(), groups));
     let batches = threads::map(threads::pieces(runs.len(), work), work, |strata| {
         let (mut batch, mut pairs) = (Batch::with_room(&request, strata.len(), groups)?, Vec::new());
         let (pool, subset, census) =
@@ -118,7 +115,11 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
                     });
                 }
             }
-            batch.push(&request, &Comparison { pool, subset, pairs: &pairs, census, size, total }, groups)?;
+            batch.push(
+                &request,
+                &Comparison { pool, subset, pairs: &pairs, census, pool_size, size, total },
+                groups,
+            )?;
         }
         Ok(batch)
     })?;
@@ -126,7 +127,7 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
 }
 
 impl Strata {
-    fn new(
+    pub(super) fn new(
         batch: Batch,
         labels: Groups,
         source: &Source,
@@ -140,202 +141,4 @@ impl Strata {
         let kept = (0..labelled as u32).filter(|&group| rows[group as usize] != u32::MAX).collect();
         Ok(Self { batch, labels, pooled, kept, unassigned })
     }
-}
-
-/// The second route.
-struct Arranged<'a> {
-    items: Items<'a>,
-    labels: Groups,
-    /// Stratum `i` is at `starts[i]..starts[i + 1]` in the order.
-    starts: Vec<usize>,
-    /// The rows, stratum by stratum; `None` if they already come that way.
-    order: Option<Vec<u32>>,
-    choice: Option<Choice>,
-}
-
-enum Choice {
-    Flags(Vec<u8>),
-    Counts(Vec<f64>),
-    Top(usize, Ties),
-}
-
-/// Buffers that one thread reuses from stratum to stratum.
-#[derive(Default)]
-struct Buffers {
-    scores: Vec<f64>,
-    selection: Vec<f64>,
-    flags: Vec<u8>,
-    picked: Vec<u32>,
-}
-
-impl<'a> Arranged<'a> {
-    fn new(source: &Source<'a>, by: &[Column<'a>], chosen: Option<Chosen<'a>>) -> Result<Self> {
-        let (strata, keys) =
-            scan(&Source::plain(by, Missing::Exclude), Selection::Nothing, Room::PARTS, true)?;
-        let Population { groups: labels, counts, .. } = Arc::unwrap_or_clone(strata.population);
-        let mut starts = memory::with_capacity(counts.rows() + 1)?;
-        starts.push(0);
-        counts.counts.iter().for_each(|&count| starts.push(starts[starts.len() - 1] + count as usize));
-        let order = sort_by_stratum(&keys.keys, &starts)?;
-        drop(keys);
-
-        let exact = matches!(chosen, Some(Chosen::Top(..)));
-        let items = Items::new(source, |column, bounds| column.numbers(Bounds { exact, ..bounds }))?;
-        let choice = chosen.map(|chosen| match chosen {
-            Chosen::Flags(flags) => read_flags(flags, source.rows()).map(Choice::Flags),
-            Chosen::Counts(column) => {
-                column.expect_length(source.rows())?;
-                read_counts(column, items.counts.as_deref()).map(Choice::Counts)
-            }
-            Chosen::Top(k, ties) => source.required_scores().map(|_| Choice::Top(k, ties)),
-        });
-        Ok(Self { choice: choice.transpose()?, items, labels, starts, order })
-    }
-
-    fn audit(self, source: &Source, request: Request) -> Result<Strata> {
-        let (whole, strata) = (&*self.items.population, self.labels.labelled);
-        let (census, groups) = (Census::of(whole), whole.groups.labelled);
-        request.check_size(strata, groups)?;
-        let work = request.work(strata, 3 * self.items.length, groups);
-        // Each piece keeps totals of its own, which with many groups are large.
-        let pieces = match whole.counts.counts.len() > 1 << 14 {
-            true => runs(0..strata, strata.div_ceil(2)).collect(),
-            false => threads::pieces(strata, work),
-        };
-        let pieces = threads::map(pieces, work, |strata| self.audit_run(strata, request, &census))?;
-
-        let empty = Counts::new(&whole.layout, whole.groups.rows())?;
-        let start = [if self.choice.is_some() { empty.clone() } else { whole.counts.clone() }, empty];
-        let totals = pieces
-            .iter()
-            .fold(start, |[pool, subset], (_, more)| [pool.plus(&more[0]), subset.plus(&more[1])]);
-        let batch = Batch::join(pieces.into_iter().map(|(batch, _)| batch).collect())?;
-        let outside = (self.starts[strata]..self.items.length)
-            .map(|place| self.order.as_ref().map_or(place, |order| order[place] as usize));
-        let unassigned =
-            outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
-        Strata::new(batch, self.labels, source, whole, [&totals[0], &totals[1]], unassigned)
-    }
-
-    /// The results for some strata, and their pools and subsets added up.
-    fn audit_run(
-        &self,
-        strata: Range<usize>,
-        request: Request,
-        census: &Census,
-    ) -> Result<(Batch, [Counts; 2])> {
-        let (whole, detail) = (&*self.items.population, Detail::of(request.measures));
-        let groups = whole.groups.labelled;
-        let mut batch = Batch::with_room(&request, strata.len(), groups)?;
-        let mut sheets = [Sheet::new(whole)?, Sheet::new(whole)?];
-        let mut totals = sheets.each_ref().map(|sheet| sheet.counts.clone());
-        let mut buffers = Buffers::default();
-        for stratum in strata {
-            let places = self.starts[stratum]..self.starts[stratum + 1];
-            interrupt::checkpoint(request.work(1, places.len(), groups))?;
-            let tied = match &self.order {
-                None => self.fill(places.clone(), Some(places), detail, &mut sheets, &mut buffers),
-                Some(order) => self.fill(
-                    order[places].iter().map(|&row| row as usize),
-                    None,
-                    detail,
-                    &mut sheets,
-                    &mut buffers,
-                ),
-            }?;
-            batch.tied.extend(tied);
-            let [pool, subset] = &mut sheets;
-            if self.choice.is_none() {
-                batch.push(&request, &pool.against(&whole.counts, census), groups)?;
-            } else {
-                if detail.sums && !pool.totals().1.is_finite() {
-                    return Err(Error::SumOverflow);
-                }
-                batch.push(&request, &pool.as_pool_of(subset), groups)?;
-                pool.add_to(&mut totals[0]);
-                subset.add_to(&mut totals[1]);
-                subset.clear();
-            }
-            pool.clear();
-        }
-        Ok((batch, totals))
-    }
-
-    /// Counts a stratum's rows and those chosen from them. Returns how many tie for a top-k.
-    #[inline]
-    fn fill(
-        &self,
-        rows: impl Iterator<Item = usize> + Clone,
-        in_place: Option<Range<usize>>,
-        detail: Detail,
-        [pool, subset]: &mut [Sheet; 2],
-        buffers: &mut Buffers,
-    ) -> Result<Option<u64>> {
-        let (items, counts) = (&self.items, self.items.counts.as_deref());
-        items.add(rows.clone(), counts, detail, pool);
-        let (flags, tied) = match &self.choice {
-            None => return Ok(None),
-            Some(Choice::Counts(selected)) => {
-                items.add(rows, Some(selected), detail, subset);
-                return Ok(None);
-            }
-            Some(Choice::Flags(flags)) => (gather(flags, rows.clone(), in_place, &mut buffers.flags), None),
-            &Some(Choice::Top(k, ties)) => {
-                let scores = gather(&items.scores, rows.clone(), in_place, &mut buffers.scores);
-                let cut = Cut::among(scores, k, ties, &mut buffers.selection)?;
-                buffers.flags.resize(scores.len(), 0);
-                cut.mark(scores, 0, &mut buffers.flags);
-                (buffers.flags.as_slice(), Some(cut.tied as u64))
-            }
-        };
-        flagged(flags, rows.map(|row| row as u32), &mut buffers.picked);
-        items.add(buffers.picked.iter().map(|&row| row as usize), counts, detail, subset);
-        Ok(tied)
-    }
-}
-
-#[inline]
-fn gather<'b, T: Copy>(
-    all: &'b [T],
-    rows: impl Iterator<Item = usize>,
-    in_place: Option<Range<usize>>,
-    buffer: &'b mut Vec<T>,
-) -> &'b [T] {
-    match in_place {
-        Some(rows) => &all[rows],
-        None => {
-            buffer.clear();
-            buffer.extend(rows.map(|row| all[row]));
-            buffer
-        }
-    }
-}
-
-/// A stable counting sort of the rows; `None` if they are in order already.
-fn sort_by_stratum(strata: &[u32], starts: &[usize]) -> Result<Option<Vec<u32>>> {
-    if strata.is_sorted() {
-        return Ok(None);
-    }
-    let mut order: Vec<u32> = memory::zeroed(strata.len())?;
-    let mut next: Vec<u32> = memory::with_capacity(starts.len())?;
-    next.extend(starts.iter().map(|&start| start as u32));
-    for block in runs(0..strata.len(), 1 << 16) {
-        interrupt::checkpoint(block.len())?;
-        for (row, &stratum) in block.clone().zip(&strata[block]) {
-            let place = &mut next[stratum as usize];
-            order[*place as usize] = row as u32;
-            *place += 1;
-        }
-    }
-    Ok(Some(order))
-}
-
-fn read_flags(flags: Flags, rows: usize) -> Result<Vec<u8>> {
-    flags.column.expect_length(rows)?;
-    let (mut reader, mut all) = (FlagReader::new(flags, 0..rows), memory::with_capacity(rows)?);
-    for block in runs(0..rows, BLOCK) {
-        interrupt::checkpoint(block.len())?;
-        all.extend_from_slice(reader.read(block)?);
-    }
-    Ok(all)
 }

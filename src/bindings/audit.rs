@@ -9,9 +9,9 @@ use super::run;
 use super::tally::{PyGroups, PyTally};
 use crate::batch::{self, Batch, Chosen, Request};
 use crate::column::{Bools, Chunk, Column, Values};
-use crate::count::{self, Cut, Flags, Missing, Room, Selection, Source};
+use crate::count::{self, Cut, Flags, Missing, Room, Scan, Selection, Source};
 use crate::error::Error;
-use crate::tally::{self, Tally};
+use crate::tally;
 
 /// The tally of one subset, the measures' values, and how many items tie at a top-k's cut.
 #[pyfunction]
@@ -110,8 +110,7 @@ pub fn audit_strata<'py>(
 pub fn distinct(py: Python<'_>, held: Held) -> PyResult<PyGroups> {
     let columns = [held.column("the column")?];
     let source = Source::plain(&columns, Missing::Exclude);
-    let (tally, _): (Tally, _) =
-        run(py, source.rows(), || count::scan(&source, Selection::Nothing, Room::PARTS, false))?;
+    let tally = run(py, source.rows(), || Ok(Scan::new(&source, Selection::Nothing, Room::PARTS)?.tally))?;
     Ok(PyGroups(tally.population.groups.clone()))
 }
 

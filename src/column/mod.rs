@@ -74,7 +74,8 @@ impl<'a> Chunk<'a> {
         matches!(self.values, Values::Null) || self.nulls.is_some_and(|nulls| !nulls.is_valid(row))
     }
 
-    fn first_null(&self, mut rows: Range<usize>) -> Option<usize> {
+    #[inline]
+    pub fn first_null(&self, mut rows: Range<usize>) -> Option<usize> {
         match self.values {
             Values::Null => rows.next(),
             _ => self.nulls.and_then(|_| rows.find(|&row| self.is_null(row))),

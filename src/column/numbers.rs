@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::{Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{count_matches, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 
 /// What a column's numbers must satisfy.
@@ -21,6 +24,12 @@ pub struct Bounds {
 
 impl Bounds {
     pub const RANKED: Self = Self { low: f64::MIN, high: f64::MAX, exact: true, fault: Fault::NotFinite };
+
+    #[inline]
+    pub fn hold_for(&self, numbers: &[f64]) -> bool {
+        let (low, high) = (self.low.max(f64::MIN), self.high.min(f64::MAX));
+        all_within(numbers, low, high)
+    }
 
     fn fault_of(&self, number: f64) -> Fault {
         match self.fault {
@@ -75,7 +84,7 @@ impl<'a> NumberReader<'a> {
                 with_slice!(integers, slice => vectorized!(widen(&slice[rows.clone()], out, Integer::to_f64)));
                 const EXACT: f64 = crate::limits::ITEMS as f64;
                 if self.bounds.exact
-                    && !vectorized!(all_within(out, -EXACT, EXACT))
+                    && !all_within(out, -EXACT, EXACT)
                     && let Some((row, _)) =
                         rows.zip(&*out).find(|&(row, &float)| integers.get(row) != float as i128)
                 {
@@ -88,11 +97,10 @@ impl<'a> NumberReader<'a> {
     }
 
     fn check(&self, numbers: &[f64], first_row: usize) -> Result<()> {
-        let (low, high) = (self.bounds.low.max(f64::MIN), self.bounds.high.min(f64::MAX));
-        if vectorized!(all_within(numbers, low, high)) {
+        if self.bounds.hold_for(numbers) {
             return Ok(());
         }
-        let index = numbers.iter().position(|number| !(low..=high).contains(number)).unwrap_or(0);
+        let index = numbers.iter().position(|&number| !self.bounds.hold_for(&[number])).unwrap_or(0);
         Err(self.column.fault(first_row + index, self.bounds.fault_of(numbers[index])))
     }
 }
@@ -154,11 +162,8 @@ fn widen<T: Copy>(numbers: &[T], out: &mut [f64], to_f64: impl Fn(T) -> f64) {
 }
 
 /// False for NaN too.
-#[inline(always)]
+#[inline]
 fn all_within(numbers: &[f64], low: f64, high: f64) -> bool {
-    let mut within = 0_u64;
-    for &number in numbers {
-        within += u64::from((number >= low) & (number <= high));
-    }
-    within == numbers.len() as u64
+    let within = vectorized!(simd => count_matches(simd, numbers, |numbers: f64x8<_>| numbers.simd_ge(low) & numbers.simd_le(high)));
+    within == numbers.len()
 }

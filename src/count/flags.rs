@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::column::{Column, Integer, Segment, Values, with_slice};
+use crate::column::{Bools, Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::encode::{Coder, Label};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::vectorized;
@@ -42,6 +42,17 @@ impl<'a> FlagReader<'a> {
             Box::new(Matcher { coder, wanted, codes: Vec::new(), known: 1, wanted_code: 0, blank_code: 0 })
         });
         Self { column, matcher, flags: Vec::new() }
+    }
+
+    /// A byte for each row, where any but 0 means yes. NumPy's booleans are read in place.
+    #[inline]
+    pub fn read_loosely(&mut self, rows: Range<usize>) -> Result<&[u8]> {
+        match (self.column.chunks(), &self.matcher) {
+            ([Chunk { values: Values::Bools(Bools::Bytes(bytes)), nulls: None, .. }], None) => {
+                Ok(&bytes[rows])
+            }
+            _ => self.read(rows),
+        }
     }
 
     /// A 0 or a 1 for each row.

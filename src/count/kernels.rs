@@ -6,33 +6,41 @@
 //!
 //! and the keys are then counted. A factor is left out where the audit has no use for it.
 
-use crate::machine::cpu::vectorized;
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u32x16, u64x8};
+
+use crate::machine::BLOCK;
+use crate::machine::cpu::{prefetch, vectorized};
 
 /// Up to this many cuts, comparing with all of them beats a binary search.
 const FEW_CUTS: usize = 48;
 
-pub fn append_flag(keys: &mut [u32], flags: &[u8]) {
+/// Up to this many cells, compare-and-add beats increments.
+pub const FEW_CELLS: usize = 64;
+
+/// Any flag but 0 counts as 1.
+pub fn append_flag<K: Copy + From<u8> + std::ops::Add<Output = K>>(keys: &mut [K], flags: &[u8]) {
     vectorized!(for (key, &flag) in keys.iter_mut().zip(flags) {
-        *key = *key * 2 + u32::from(flag);
+        *key = *key + *key + K::from(flag.min(1));
     });
 }
 
 pub fn append_level(keys: &mut [u32], scores: &[f64], cuts: &[f64]) {
-    const LANES: usize = 32;
     let levels = cuts.len() as u32 + 1;
-    let batched = if cuts.len() <= FEW_CUTS { keys.len() / LANES * LANES } else { 0 };
+    let batched = if cuts.len() <= FEW_CUTS { keys.len() / 32 * 32 } else { 0 };
     let (batches, rest) = keys.split_at_mut(batched);
-    vectorized!(for (keys, scores) in
-        batches.as_chunks_mut::<LANES>().0.iter_mut().zip(scores.as_chunks::<LANES>().0)
-    {
-        let mut above = [0_u64; LANES];
+    vectorized!(simd => for (keys, scores) in batches.as_chunks_mut::<32>().0.iter_mut().zip(scores.as_chunks::<32>().0) {
+        let (mut vectors, mut above) = ([f64x8::splat(simd, 0.0); 4], [u64x8::splat(simd, 0); 4]);
+        for (vector, scores) in vectors.iter_mut().zip(scores.as_chunks::<8>().0) {
+            *vector = f64x8::load_array_ref(simd, scores);
+        }
         for &cut in cuts {
-            for lane in 0..LANES {
-                above[lane] += u64::from(scores[lane] > cut);
+            for (above, vector) in above.iter_mut().zip(vectors) {
+                *above = vector.simd_gt(cut).select(*above + 1, *above);
             }
         }
-        for lane in 0..LANES {
-            keys[lane] = keys[lane] * levels + above[lane] as u32;
+        for (keys, above) in keys.as_chunks_mut::<16>().0.iter_mut().zip(above.as_chunks::<2>().0) {
+            (u32x16::load_array_ref(simd, keys) * levels + above[0].narrow(above[1])).store_array(keys);
         }
     });
     for (key, &score) in rest.iter_mut().zip(&scores[batched..]) {
@@ -50,36 +58,41 @@ pub fn narrow(keys: &[u32], bytes: &mut [u8]) {
 /// quicker than increments, which wait on one another in a common group.
 /// Keys below `lowest` are of no interest, and their counts come out wrong.
 pub fn count_bytes(keys: &[u8], lowest: usize, counts: &mut [u32]) {
-    const LANES: usize = 64;
+    vectorized!(simd => count_in_vectors(simd, keys, lowest, counts));
+}
+
+#[inline(always)]
+fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [u32]) {
     const AT_ONCE: usize = 4;
-    let (vectors, rest) = keys.as_chunks::<LANES>();
+    let lanes = S::u8s::LEN;
+    let (whole, rest) = keys.split_at(keys.len() / lanes * lanes);
     rest.iter().for_each(|&key| counts[usize::from(key)] += 1);
     // A lane's count must fit a byte.
-    vectorized!(for vectors in vectors.chunks(255) {
-        let mut left = (vectors.len() * LANES) as u32;
+    for keys in whole.chunks(255 * lanes) {
         // From the top, because the lowest keys are for missing labels and often unused.
-        let mut first = counts.len();
+        let (mut left, mut first) = (keys.len() as u32, counts.len());
         for counts in counts[lowest..].rchunks_mut(AT_ONCE) {
             first -= counts.len();
-            let mut lanes = [[0_u8; LANES]; AT_ONCE];
-            for vector in vectors {
-                for (offset, lanes) in lanes.iter_mut().enumerate() {
-                    let key = (first + offset) as u8;
-                    for lane in 0..LANES {
-                        lanes[lane] = lanes[lane].wrapping_add(u8::from(vector[lane] == key));
-                    }
+            let mut found = [S::u8s::splat(simd, 0); AT_ONCE];
+            for vector in keys.chunks_exact(lanes) {
+                let vector = S::u8s::from_slice(simd, vector);
+                for (offset, found) in found.iter_mut().enumerate() {
+                    *found = vector.simd_eq((first + offset) as u8).select(*found + 1, *found);
                 }
             }
-            for (count, lanes) in counts.iter_mut().zip(&lanes) {
-                let found: u32 = lanes.iter().map(|&lane| u32::from(lane)).sum();
-                *count += found;
-                left = left.saturating_sub(found);
+            for (offset, found) in found.into_iter().enumerate() {
+                let (low, high) = found.widen();
+                let found = u32::from((low + high).reduce_sum());
+                if let Some(count) = counts.get_mut(offset) {
+                    *count += found;
+                    left = left.saturating_sub(found);
+                }
             }
             if left == 0 {
                 break;
             }
         }
-    });
+    }
 }
 
 pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
@@ -88,10 +101,17 @@ pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
 
 /// A cell's count and sum lie side by side, so one vector addition updates both.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]]) {
-    vectorized!(for (&key, &score) in keys.iter().zip(scores) {
+    let mut add = |(&key, &score): (&u32, &f64)| {
         let cell = &mut cells[key as usize];
         *cell = [cell[0] + 1.0, cell[1] + score];
-    });
+    };
+    let (lines, rest) = keys.as_chunks::<8>();
+    for (line, (keys, these)) in lines.iter().zip(scores.as_chunks::<8>().0).enumerate() {
+        // This loop leaves memory idle, so it fetches the next block.
+        prefetch(scores, BLOCK + 8 * line);
+        keys.iter().zip(these).for_each(&mut add);
+    }
+    rest.iter().zip(&scores[8 * lines.len()..]).for_each(add);
 }
 
 #[inline(always)]

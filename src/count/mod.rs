@@ -2,6 +2,7 @@
 
 mod flags;
 mod kernels;
+mod piece;
 mod scan;
 mod table;
 mod top_k;
@@ -9,7 +10,7 @@ mod weights;
 
 pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
-pub use scan::{Keys, Room, scan};
+pub use scan::{Room, Scan};
 pub use top_k::{Cut, Ties, ranking};
 pub use weights::{CountReader, Weights};
 
@@ -87,7 +88,7 @@ impl<'a> Source<'a> {
 
     /// The tally of one subset, which is empty if there are no rows.
     pub fn tally(&self, selection: Selection) -> Result<Tally> {
-        Ok(scan(self, selection, Room::GROUPS, false)?.0)
+        Ok(Scan::new(self, selection, Room::GROUPS)?.tally)
     }
 }
 

@@ -1,16 +1,16 @@
-//! The single pass. The rows are cut into pieces, each with its own coders and table, and the
-//! tables are then added up by label, in the order of the pieces.
+//! The single pass. The rows are cut into pieces, which are counted apart and then added up by
+//! label, in order.
 
 use std::ops::Range;
 
-use super::table::Table;
-use super::{CountReader, FlagReader, Missing, Selection, Source, first_unlabelled, kernels};
-use crate::column::{Bounds, NumberReader, Values};
-use crate::encode::{Grouper, Labels};
+use super::piece::Piece;
+use super::{Missing, Selection, Source, first_unlabelled};
+use crate::column::Values;
+use crate::encode::Grouper;
 use crate::error::{Error, Limit, Result};
 use crate::limits;
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
-use crate::tally::{Counts, Groups, Layout, Population, Tally};
+use crate::tally::{Counts, Groups, Population, Tally};
 
 /// How large a scan's tally may get.
 #[derive(Clone, Copy)]
@@ -23,248 +23,138 @@ impl Room {
     pub const GROUPS: Self = Self { rows: Limit::Groups, cells: limits::CELLS };
     pub const PARTS: Self = Self { rows: Limit::Parts, cells: limits::CELLS };
 
-    fn check(self, rows: usize, stride: usize) -> Result<()> {
+    pub(super) fn check(self, rows: usize, stride: usize) -> Result<()> {
         self.rows.check(rows)?;
         if rows * stride > self.cells { Err(Error::TooLarge(Limit::Cells)) } else { Ok(()) }
     }
 }
 
-/// Each item's place in the tally: `row << shift | class`.
-pub struct Keys {
-    pub keys: Vec<u32>,
-    pub shift: u32,
+/// A finished scan.
+pub struct Scan<'a> {
+    pub tally: Tally,
+    pieces: Vec<Piece<'a>>,
+    /// The tally's row for each occupied code of each piece.
+    targets: Vec<u32>,
+    work: usize,
 }
 
-struct Piece<'a> {
-    grouper: Grouper<'a>,
-    table: Table,
-    /// The grouper's codes that have an item.
-    occupied: Vec<u32>,
-}
-
-struct Scan<'s, 'a> {
-    source: &'s Source<'a>,
-    selection: Selection<'s>,
-    room: Room,
-    /// 2 if items are selected or not, 1 if only the pool is counted.
-    sides: usize,
-    /// Cells per group.
-    stride: usize,
-}
-
-/// Counts the items and, if `record` is set and nothing is selected, also returns their keys.
-pub fn scan(source: &Source, selection: Selection, room: Room, record: bool) -> Result<(Tally, Keys)> {
-    source.check(&selection)?;
-    let sides = if matches!(selection, Selection::Nothing) { 1 } else { 2 };
-    let scan = Scan { source, selection, room, sides, stride: source.layout.classes() * sides };
-    let mut keys = Vec::new();
-    if record {
-        Limit::Rows.check(source.rows())?;
-        keys = memory::zeroed(source.rows())?;
-    }
-    let mut ranges = scan.cut(scan.piece_count()?);
-    let pieces = match scan.count_pieces(&ranges, &mut keys) {
-        // The probe missed groups that come later.
-        Err(Error::TooLarge(Limit::Cells)) if ranges.len() > 2 => {
-            ranges = scan.cut(2);
-            scan.count_pieces(&ranges, &mut keys)
-        }
-        pieces => pieces,
-    }?;
-    let (tally, targets) = scan.add_up(&pieces)?;
-    let groups = &tally.population.groups;
-    if source.missing == Missing::Raise && groups.labelled < groups.rows() {
-        first_unlabelled(source.groups)?;
-    }
-    let shift = scan.stride.next_power_of_two().ilog2();
-    if record {
-        scan.relabel(&pieces, &targets, threads::with_outputs(&ranges, &mut keys), shift)?;
-    }
-    Ok((tally, Keys { keys, shift }))
-}
-
-impl<'s, 'a: 's> Scan<'s, 'a> {
-    /// Depends on the input alone, so sums have the same bits at any thread count. With many
-    /// groups each piece's table is costly, and there are only two.
-    fn piece_count(&self) -> Result<usize> {
-        let rows = self.source.rows();
-        if rows < 1 << 20 {
-            return Ok(if rows < 1 << 15 { 1 } else { 2 });
-        }
-        let mut codes = [0; BLOCK];
-        let mut grouper = Grouper::new(self.source.groups, 0..BLOCK, BLOCK);
-        grouper.encode(0..BLOCK, &mut codes)?;
-        let mut seen = vec![false; grouper.size()];
-        codes.iter().for_each(|&code| seen[code as usize] = true);
-        let groups = seen.iter().filter(|&&seen| seen).count();
-        Ok(if groups > 512 || groups * self.stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
-    }
-
-    fn cut(&self, pieces: usize) -> Vec<Range<usize>> {
-        let rows = self.source.rows();
-        // A piece's counts must fit 32 bits.
-        runs(0..rows, rows.div_ceil(pieces).next_multiple_of(BLOCK).min(1 << 31)).collect()
-    }
-
-    /// About how many nanoseconds one thread would take.
-    fn work(&self) -> usize {
-        let label = |values: &Values| match values {
-            Values::Integers(_) | Values::Bools(_) if self.source.groups.len() == 1 => 1,
-            Values::Text(_) => 16,
-            _ => 6,
+impl<'a> Scan<'a> {
+    pub fn new(source: &Source<'a>, selection: Selection<'a>, room: Room) -> Result<Self> {
+        source.check(&selection)?;
+        let sides = if matches!(selection, Selection::Nothing) { 1 } else { 2 };
+        let (stride, work) = (source.layout.classes() * sides, work(source));
+        let count = |pieces: usize| {
+            // A piece's counts must fit 32 bits.
+            let length = source.rows().div_ceil(pieces).next_multiple_of(BLOCK).min(1 << 31);
+            let room = Room { cells: room.cells / (pieces / 2).max(1), ..room };
+            threads::map(runs(0..source.rows(), length).collect(), work, |rows| {
+                Piece::count(source, selection, rows, room, stride)
+            })
         };
-        let labels: usize = self.source.groups.iter().map(|column| label(column.example())).sum();
-        self.source.rows() * (labels + if self.source.scores.is_some() { 8 } else { 0 }) / 6
+        let piece_count = piece_count(source, stride)?;
+        let pieces = match count(piece_count) {
+            // The probe missed groups that come later.
+            Err(Error::TooLarge(Limit::Cells)) if piece_count > 2 => count(2),
+            pieces => pieces,
+        }?;
+        let coded = pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice()));
+        let (groups, targets) =
+            Groups::of_codes(coded, source.groups.len(), source.missing == Missing::Group)?;
+        room.check(groups.rows(), stride)?;
+        if source.missing == Missing::Raise && groups.labelled < groups.rows() {
+            first_unlabelled(source.groups)?;
+        }
+        Ok(Self { tally: add_up(source, groups, &pieces, &targets, sides)?, pieces, targets, work })
     }
 
-    fn count_pieces(&self, ranges: &[Range<usize>], keys: &mut [u32]) -> Result<Vec<Piece<'s>>> {
-        let room = Room { cells: self.room.cells / (ranges.len() / 2).max(1), ..self.room };
-        threads::map(threads::with_outputs(ranges, keys), self.work(), |(rows, keys)| {
-            self.count_piece(rows, room, keys)
-        })
+    /// Every item's `row << shift | class`, for a scan that selected nothing. Reading the columns
+    /// again is cheaper than keeping wide keys until the rows are known.
+    pub fn keys<K: bytemuck::Zeroable + Copy + Send>(
+        &mut self,
+        cast: impl Fn(u32) -> K + Sync,
+    ) -> Result<Vec<K>> {
+        let layout = &self.tally.population.layout;
+        let (classes, shift) = (layout.classes(), layout.class_bits());
+        let ranges: Vec<Range<usize>> = self.pieces.iter().map(|piece| piece.rows.clone()).collect();
+        let length = ranges.last().map_or(0, |rows| rows.end);
+        Limit::Rows.check(length)?;
+        let (mut all, mut targets) = (memory::zeroed(length)?, self.targets.as_slice());
+        let jobs = self.pieces.iter_mut().zip(threads::with_outputs(&ranges, &mut all));
+        let jobs = jobs.map(|(piece, output)| {
+            (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output)
+        });
+        threads::map(jobs.collect(), self.work + length / 2, |(targets, piece, (rows, out))| {
+            let mut shared: Vec<K> = memory::zeroed(piece.keyer.grouper.size() * classes)?;
+            for (&code, &row) in piece.occupied.iter().zip(targets) {
+                let cells = shared[code as usize * classes..][..classes].iter_mut();
+                cells.zip(0..).for_each(|(key, class)| *key = cast(row << shift | class));
+            }
+            let (mut keys, shared) = ([0; BLOCK], shared.as_slice());
+            for (block, out) in runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)) {
+                interrupt::checkpoint(block.len())?;
+                piece.keyer.keys(block, &mut keys[..out.len()])?;
+                out.iter_mut()
+                    .zip(&keys)
+                    .for_each(|(out, &key)| *out = shared[(key as usize).min(shared.len() - 1)]);
+            }
+            Ok(())
+        })?;
+        Ok(all)
     }
+}
 
-    fn count_piece(&self, rows: Range<usize>, room: Room, recorded: &mut [u32]) -> Result<Piece<'s>> {
-        let Source { groups, scores, condition, weights, layout, .. } = *self.source;
-        let spare =
-            (2 * rows.len() + 256).min(room.cells / self.stride).min(room.rows.most() as usize).max(2);
-        let mut grouper = Grouper::new(groups, rows.clone(), spare);
-        // Code 0 and unused codes in an integer window take cells, but are no groups.
-        let spare = if groups.len() == 1 { grouper.coders[0].most_unused() } else { 0 };
-        let mut table = Table::new(layout.sums || weights.is_some());
+/// Depends on the input alone, so sums have the same bits at any thread count. With many groups
+/// each piece's table is costly, and there are only two.
+fn piece_count(source: &Source, stride: usize) -> Result<usize> {
+    let rows = source.rows();
+    if rows < 1 << 20 {
+        return Ok(if rows < 1 << 15 { 1 } else { 2 });
+    }
+    let mut codes = [0; BLOCK];
+    let mut grouper = Grouper::new(source.groups, 0..BLOCK, BLOCK);
+    grouper.encode(0..BLOCK, &mut codes)?;
+    let mut seen = vec![false; grouper.size()];
+    codes.iter().for_each(|&code| seen[code as usize] = true);
+    let groups = seen.iter().filter(|&&seen| seen).count();
+    Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
+}
 
-        let ranked = matches!(self.selection, Selection::Top(_));
-        let bounds = Bounds { exact: layout.bounds.exact || ranked, ..layout.bounds };
-        let scores =
-            if layout.reads_scores() || ranked { Some(self.source.required_scores()?) } else { scores };
-        let mut scores = scores.map(|column| NumberReader::new(column, bounds));
-        let mut condition = condition.map(|flags| FlagReader::new(flags, rows.clone()));
-        let mut counts = weights.map(|weights| CountReader::new(weights.counts));
-        let mut totals = weights
-            .and_then(|weights| weights.totals)
-            .map(|column| NumberReader::new(column, Layout::PLAIN.bounds));
-        let (mut selected, mut selected_counts) = match self.selection {
-            Selection::Flags(flags) => (Some(FlagReader::new(flags, rows.clone())), None),
-            Selection::Counts(column) => (None, Some(CountReader::new(column))),
-            Selection::Nothing | Selection::Top(_) => (None, None),
-        };
-
-        let (mut buffer, mut marks) =
-            (vec![0; if recorded.is_empty() { rows.len().min(BLOCK) } else { 0 }], Vec::new());
-        let mut outputs = recorded.chunks_mut(BLOCK);
-        for block in runs(rows, BLOCK) {
-            interrupt::checkpoint(block.len())?;
-            let keys = outputs.next().unwrap_or_else(|| &mut buffer[..block.len()]);
-            grouper.encode(block.clone(), keys)?;
-            room.check(grouper.size().saturating_sub(spare), self.stride)?;
-            table.grow(grouper.size() * self.stride)?;
-
-            let scores = scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(block.clone()))?;
-            if !layout.cuts.is_empty() {
-                kernels::append_level(keys, scores, &layout.cuts);
-            }
-            if let Some(condition) = &mut condition {
-                kernels::append_flag(keys, condition.read(block.clone())?);
-            }
-            if let Some(selected) = &mut selected {
-                kernels::append_flag(keys, selected.read(block.clone())?);
-            } else if let Selection::Top(cut) = self.selection {
-                marks.resize(block.len(), 0);
-                cut.mark(scores, block.start, &mut marks);
-                kernels::append_flag(keys, &marks);
-            }
-
-            let Some(counts) = &mut counts else {
-                table.add(keys, scores);
-                continue;
-            };
-            let counts = counts.read(block.clone(), None)?;
-            let weighed = |index: usize, key, count: f64| {
-                (key, count, scores.get(index).map_or(0.0, |score| score * count))
-            };
-            let indices = 0..block.len();
-            if let Some(selected) = &mut selected_counts {
-                let selected = selected.read(block, Some(counts))?;
-                table.add_weighted(indices.clone().map(|i| weighed(i, 2 * keys[i], counts[i] - selected[i])));
-                table.add_weighted(indices.map(|i| weighed(i, 2 * keys[i] + 1, selected[i])));
-            } else if let Some(totals) = &mut totals {
-                let totals = totals.read(block)?;
-                table.add_weighted(indices.map(|i| (keys[i], counts[i], totals[i])));
+/// About how many nanoseconds one thread would take.
+fn work(source: &Source) -> usize {
+    let label = |values: &Values| match values {
+        Values::Integers(_) | Values::Bools(_) => {
+            if source.groups.len() == 1 {
+                2
             } else {
-                table.add_weighted(indices.map(|i| weighed(i, keys[i], counts[i])));
+                3
             }
         }
-        let occupied = table.occupied(self.stride)?;
-        room.check(occupied.len(), self.stride)?;
-        Ok(Piece { grouper, table, occupied })
-    }
+        Values::Text(_) => 16,
+        _ => 8,
+    };
+    let labels: usize = source.groups.iter().map(|column| label(column.example())).sum();
+    source.rows() * (labels + if source.scores.is_some() { 8 } else { 0 }) / 6
+}
 
-    /// The tally, and its row for each occupied code of each piece.
-    fn add_up(&self, pieces: &[Piece]) -> Result<(Tally, Vec<u32>)> {
-        let (layout, attributes) = (self.source.layout, self.source.groups.len());
-        let (mut labels, mut ranks) = (Vec::with_capacity(attributes), Vec::with_capacity(attributes));
-        for attribute in 0..attributes {
-            let (sorted, rank_of) =
-                Labels::merge(pieces.iter().map(|piece| &piece.grouper.coders[attribute]))?;
-            let mut row_ranks = memory::with_capacity(pieces.iter().map(|piece| piece.occupied.len()).sum())?;
-            let mut rank_of = rank_of.as_slice();
-            for Piece { grouper, occupied, .. } in pieces {
-                row_ranks
-                    .extend(occupied.iter().map(|&code| rank_of[grouper.part(attribute, code) as usize]));
-                rank_of = &rank_of[grouper.coders[attribute].size()..];
-            }
-            labels.push(sorted);
-            ranks.push(row_ranks);
-        }
-        let (groups, targets) = Groups::collect(labels, &ranks, self.source.missing == Missing::Group)?;
-        self.room.check(groups.rows(), self.stride)?;
-
-        let (mut pool, mut subset) =
-            (Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?);
-        let mut rows = targets.iter();
-        for Piece { table, occupied, .. } in pieces {
-            interrupt::checkpoint(occupied.len() * self.stride)?;
-            for (&code, &row) in occupied.iter().zip(&mut rows) {
-                for class in 0..layout.classes() {
-                    let (row, key) = (row as usize, code as usize * self.stride + class * self.sides);
-                    let (count, sum) = table.cell(key);
-                    let (selected, selected_sum) =
-                        if self.sides == 2 { table.cell(key + 1) } else { (0, 0.0) };
-                    pool.add_class(layout, row, class, count + selected);
-                    pool.add_sum(row, sum + selected_sum);
-                    if self.sides == 2 {
-                        subset.add_class(layout, row, class, selected);
-                        subset.add_sum(row, selected_sum);
-                    }
+fn add_up(source: &Source, groups: Groups, pieces: &[Piece], targets: &[u32], sides: usize) -> Result<Tally> {
+    let (layout, mut rows) = (source.layout, targets.iter());
+    let (mut pool, mut subset) = (Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?);
+    let classes = layout.classes();
+    for Piece { table, occupied, .. } in pieces {
+        interrupt::checkpoint(occupied.len() * classes)?;
+        for (&code, &row) in occupied.iter().zip(&mut rows) {
+            for class in 0..classes {
+                let (row, key) = (row as usize, (code as usize * classes + class) * sides);
+                let (count, sum) = table.cell(key);
+                let (selected, selected_sum) = if sides == 2 { table.cell(key + 1) } else { (0, 0.0) };
+                pool.add_class(layout, row, class, count + selected);
+                pool.add_sum(row, sum + selected_sum);
+                if sides == 2 {
+                    subset.add_class(layout, row, class, selected);
+                    subset.add_sum(row, selected_sum);
                 }
             }
         }
-        Ok((Tally::new(Population { groups, layout: layout.clone(), counts: pool }, subset)?, targets))
     }
-
-    /// Turns each piece's own keys into the tally's.
-    fn relabel(
-        &self,
-        pieces: &[Piece],
-        mut targets: &[u32],
-        keys: Vec<(Range<usize>, &mut [u32])>,
-        shift: u32,
-    ) -> Result<()> {
-        let mut own_targets = |piece: &Piece| targets.split_off(..piece.occupied.len()).unwrap_or_default();
-        let jobs =
-            pieces.iter().zip(keys).map(|(piece, (_, keys))| (piece, own_targets(piece), keys)).collect();
-        let relabelled =
-            threads::map(jobs, self.source.rows() / 2, |(piece, targets, keys): (_, &[u32], _)| {
-                let mut shared: Vec<u32> = memory::zeroed(piece.grouper.size() * self.stride)?;
-                for (&code, &row) in piece.occupied.iter().zip(targets) {
-                    let cells = shared[code as usize * self.stride..][..self.stride].iter_mut();
-                    cells.zip(0..).for_each(|(key, class)| *key = row << shift | class);
-                }
-                keys.chunks_mut(1 << 20).try_for_each(|keys| {
-                    keys.iter_mut().for_each(|key| *key = shared[*key as usize]);
-                    interrupt::checkpoint(keys.len())
-                })
-            });
-        relabelled.map(drop)
-    }
+    Tally::new(Population { groups, layout: layout.clone(), counts: pool }, subset)
 }

@@ -4,36 +4,38 @@ use super::kernels;
 use crate::error::{Error, Limit, Result};
 use crate::machine::memory;
 
-/// Up to this many cells, compare-and-add beats increments.
-const FEW_CELLS: usize = 48;
-
 pub enum Table {
-    /// With a buffer for the keys as bytes.
-    Counts(Vec<u32>, Vec<u8>),
+    Counts(Vec<u32>),
     /// A count and a score sum. Counts are floats, and exact, up to the limit on items.
     Sums(Vec<[f64; 2]>),
 }
 
 impl Table {
     pub fn new(sums: bool) -> Self {
-        if sums { Self::Sums(Vec::new()) } else { Self::Counts(Vec::new(), Vec::new()) }
+        if sums { Self::Sums(Vec::new()) } else { Self::Counts(Vec::new()) }
     }
 
     pub fn grow(&mut self, cells: usize) -> Result<()> {
         match self {
-            Self::Counts(counts, _) => memory::grow(counts, cells),
+            Self::Counts(counts) => memory::grow(counts, cells),
             Self::Sums(sums) => memory::grow(sums, cells),
         }
     }
 
-    pub fn add(&mut self, keys: &[u32], scores: &[f64]) {
+    pub fn add_bytes(&mut self, keys: &[u8]) {
+        let Self::Counts(counts) = self else { unreachable!("byte keys come without scores") };
+        kernels::count_bytes(keys, 0, counts);
+    }
+
+    /// `bytes` is scratch space.
+    pub fn add(&mut self, keys: &[u32], scores: &[f64], bytes: &mut Vec<u8>) {
         match self {
-            Self::Counts(counts, bytes) if counts.len() <= FEW_CELLS && keys.len() >= 256 => {
+            Self::Counts(counts) if counts.len() <= kernels::FEW_CELLS && keys.len() >= 256 => {
                 bytes.resize(keys.len(), 0);
                 kernels::narrow(keys, bytes);
                 kernels::count_bytes(bytes, 0, counts);
             }
-            Self::Counts(counts, _) => kernels::count_keys(keys, counts),
+            Self::Counts(counts) => kernels::count_keys(keys, counts),
             Self::Sums(cells) => kernels::sum_keys(keys, scores, cells),
         }
     }
@@ -50,7 +52,7 @@ impl Table {
     /// The codes that have an item, given the cells per code.
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
         match self {
-            Self::Counts(counts, _) => occupied(counts, stride, |&count| count > 0),
+            Self::Counts(counts) => occupied(counts, stride, |&count| count > 0),
             Self::Sums(cells)
                 if cells.iter().map(|cell| cell[0]).sum::<f64>() > Limit::Items.most() as f64 =>
             {
@@ -63,7 +65,7 @@ impl Table {
     #[inline(always)]
     pub fn cell(&self, key: usize) -> (u64, f64) {
         match self {
-            Self::Counts(counts, _) => (counts[key].into(), 0.0),
+            Self::Counts(counts) => (counts[key].into(), 0.0),
             Self::Sums(cells) => (cells[key][0] as i64 as u64, cells[key][1]),
         }
     }

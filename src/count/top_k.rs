@@ -5,10 +5,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::float_key;
 use crate::error::{Error, Result};
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{count_matches, each_match, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 
 /// What happens to equal scores that the cut would split.
@@ -82,7 +85,7 @@ impl Cut {
             for block in runs(0..scores.len(), BLOCK) {
                 interrupt::checkpoint(block.len())?;
                 let scores = reader.read(block.clone())?;
-                let here = vectorized!(count(scores, |score| score == kth.score));
+                let here = vectorized!(simd => count_matches(simd, scores, |scores: f64x8<_>| scores.simd_eq(kth.score)));
                 if here >= taken {
                     return Ok(block.start + after_nth(scores, kth.score, taken));
                 }
@@ -90,6 +93,17 @@ impl Cut {
             }
             Err(CHANGED)
         })
+    }
+
+    /// Visits the positions of the selected scores, in order.
+    #[inline]
+    pub fn each_selected(&self, scores: &[f64], mut visit: impl FnMut(usize)) {
+        let admit = |index: usize| {
+            if index < self.until || scores[index] > self.score {
+                visit(index);
+            }
+        };
+        vectorized!(simd => each_match(simd, scores, |scores: f64x8<_>| scores.simd_ge(self.score), admit));
     }
 
     /// Writes 1 for each selected score, and 0 for the rest.
@@ -118,17 +132,66 @@ struct Kth {
 
 impl Kth {
     fn among(scores: &[f64], k: usize, scratch: &mut Vec<f64>) -> Result<Self> {
+        let quick = match k {
+            ..=12 => vectorized!(simd => Self::among_leaders::<_, 2, 4>(simd, scores, k)),
+            13..=24 => vectorized!(simd => Self::among_leaders::<_, 4, 8>(simd, scores, k)),
+            _ => None,
+        };
+        if let Some(kth) = quick {
+            return Ok(kth);
+        }
         scratch.clear();
         memory::reserve(scratch, scores.len())?;
         scratch.extend_from_slice(scores);
         Ok(Self::select(scratch, k))
     }
 
+    /// For a small k, without a branch on any score. The k-th highest of the lanes' maxima is a
+    /// floor that few scores reach; `None` if more than `MOST` vectors' worth do.
+    #[inline(always)]
+    fn among_leaders<S: Simd, const WIDE: usize, const MOST: usize>(
+        simd: S,
+        scores: &[f64],
+        k: usize,
+    ) -> Option<Self> {
+        let mut leaders = [[f64::NEG_INFINITY; 8]; MOST];
+        let (slots, mut found) = (leaders.as_flattened_mut(), scores.len());
+        if found <= slots.len() {
+            slots[..found].copy_from_slice(scores);
+        } else {
+            let mut maxima = [f64x8::splat(simd, f64::NEG_INFINITY); WIDE];
+            for vectors in scores.as_chunks::<8>().0.as_chunks::<WIDE>().0 {
+                for (maxima, vector) in maxima.iter_mut().zip(vectors) {
+                    *maxima = maxima.max(f64x8::load_array_ref(simd, vector));
+                }
+            }
+            let floor = kth_by_ranking(simd, &maxima.map(f64x8::to_array), 8 * WIDE, k);
+            found = 0;
+            each_match(
+                simd,
+                scores,
+                |scores: f64x8<S>| scores.simd_ge(floor),
+                |index| {
+                    slots[found % (8 * MOST)] = scores[index];
+                    found += 1;
+                },
+            );
+        }
+        if found > 8 * MOST {
+            return None;
+        }
+        Some(Self::around(simd, leaders.as_flattened(), kth_by_ranking(simd, &leaders, found, k)))
+    }
+
+    #[inline(always)]
+    fn around<S: Simd>(simd: S, scores: &[f64], score: f64) -> Self {
+        let above = count_matches(simd, scores, |others: f64x8<S>| others.simd_gt(score));
+        Self { score, above, equal: count_matches(simd, scores, |others: f64x8<S>| others.simd_eq(score)) }
+    }
+
     fn select(scores: &mut [f64], k: usize) -> Self {
         let score = *scores.select_nth_unstable_by(k - 1, |a, b| b.total_cmp(a)).1;
-        let (above, equal) =
-            vectorized!((count(scores, |other| other > score), count(scores, |other| other == score)));
-        Self { score, above, equal }
+        vectorized!(simd => Self::around(simd, scores, score))
     }
 
     /// `None` if the k-th score is outside the bracket, whose ends are both included.
@@ -139,15 +202,12 @@ impl Kth {
     ) -> Result<Option<Self>> {
         // Scores at the ends are only counted, so that heavy ties take no memory.
         let step = |(counts, inside): &mut ([usize; 3], Vec<f64>), scores: &[f64]| {
-            vectorized!({
-                counts[0] += count(scores, |score| score > high);
-                counts[1] += count(scores, |score| score >= high);
-                counts[2] += count(scores, |score| score >= low);
-                each_match(
-                    scores,
-                    |score| (score > low) & (score < high),
-                    |index| inside.push(scores[index]),
-                );
+            vectorized!(simd => {
+                counts[0] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_gt(high));
+                counts[1] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(high));
+                counts[2] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(low));
+                let keep = |index| inside.push(scores[index]);
+                each_match(simd, scores, |scores: f64x8<_>| scores.simd_gt(low) & scores.simd_lt(high), keep);
             });
         };
         let pieces = scores.fold_numbers(Bounds::RANKED, Default::default, step)?;
@@ -190,7 +250,7 @@ pub fn ranking(scores: &[f64], k: usize) -> Result<Vec<u32>> {
     let cut = Cut::of_column(&Column::of_floats("scores", scores), k, Ties::Include)?;
     let mut best: Vec<(u64, u32)> = memory::with_capacity(k.min(scores.len()) + cut.tied)?;
     let keep = |row: usize| best.push((!float_key(scores[row]), row as u32));
-    vectorized!(each_match(scores, |score| score >= cut.score, keep));
+    vectorized!(simd => each_match(simd, scores, |scores: f64x8<_>| scores.simd_ge(cut.score), keep));
     // Halved until each part sorts in a moment, for the threads and for Ctrl-C.
     let mut parts = vec![best.as_mut_slice()];
     while parts[0].len() > 1 << 20 || (parts.len() == 1 && parts[0].len() > 1 << 14) {
@@ -210,36 +270,31 @@ pub fn ranking(scores: &[f64], k: usize) -> Result<Vec<u32>> {
     Ok(rows)
 }
 
+/// The k-th highest of the first `length` scores: the lowest that has fewer than k above it.
+#[inline(always)]
+fn kth_by_ranking<S: Simd, const WIDE: usize>(
+    simd: S,
+    scores: &[[f64; 8]; WIDE],
+    length: usize,
+    k: usize,
+) -> f64 {
+    let mut above = [fearless_simd::i64x8::splat(simd, 0); WIDE];
+    for &score in &scores.as_flattened()[..length] {
+        for (above, vector) in above.iter_mut().zip(scores) {
+            *above = f64x8::load_array_ref(simd, vector).simd_lt(score).select(*above + 1, *above);
+        }
+    }
+    let mut lowest = f64x8::splat(simd, f64::INFINITY);
+    for (above, vector) in above.into_iter().zip(scores) {
+        lowest = above.simd_lt(k as i64).select(lowest.min(f64x8::load_array_ref(simd, vector)), lowest);
+    }
+    lowest.reduce_min()
+}
+
 fn after_nth(scores: &[f64], score: f64, nth: usize) -> usize {
     (1..)
         .zip(scores)
         .filter(|&(_, &other)| other == score)
         .nth(nth - 1)
         .map_or(scores.len(), |(after, _)| after)
-}
-
-#[inline(always)]
-fn count(scores: &[f64], test: impl Fn(f64) -> bool) -> usize {
-    let mut passed = 0;
-    for &score in scores {
-        passed += usize::from(test(score));
-    }
-    passed
-}
-
-/// Visits the positions that pass a test, with a branch per match rather than per score.
-#[inline(always)]
-fn each_match(scores: &[f64], test: impl Fn(f64) -> bool, mut visit: impl FnMut(usize)) {
-    let (words, rest) = scores.as_chunks::<64>();
-    for (word, scores) in words.iter().enumerate() {
-        let mut matches = 0_u64;
-        for (bit, &score) in scores.iter().enumerate() {
-            matches |= u64::from(test(score)) << bit;
-        }
-        while matches != 0 {
-            visit(64 * word + matches.trailing_zeros() as usize);
-            matches &= matches - 1;
-        }
-    }
-    (64 * words.len()..).zip(rest).filter(|&(_, &score)| test(score)).for_each(|(index, _)| visit(index));
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
 use super::text::{CORRUPT, TextCoder};
-use crate::column::{Chunk, Column, Integer, Values, with_slice};
+use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::vectorized;
 use crate::machine::memory;
@@ -43,6 +43,22 @@ impl<'a> Coder<'a> {
     /// How many codes could turn out to stand for no item.
     pub fn most_unused(&self) -> usize {
         1 + self.numbers.widest as usize
+    }
+
+    /// Room worth leaving for rare labels that the first block did not show.
+    pub(super) fn likely_more(&self) -> u64 {
+        if self.numbers.widest > 0 { 0 } else { self.size().min(8) as u64 / 2 }
+    }
+
+    pub(super) fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
+        self.column.segments(rows).all(|Segment { chunk, rows, out: place }| {
+            match (&chunk.values, chunk.nulls) {
+                (Values::Integers(integers), None) => {
+                    with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place]))
+                }
+                _ => false,
+            }
+        })
     }
 
     pub fn encode(&mut self, rows: Range<usize>, out: &mut [u32]) -> Result<()> {

@@ -22,10 +22,14 @@ struct Joint {
     index: Index,
     keys: Vec<u64>,
     expected_rows: usize,
+    spare_codes: usize,
+    unused: usize,
 }
 
 /// From a tuple to its code plus one. A tuple's key is its codes read as a mixed-radix number.
 enum Index {
+    /// Every key has a code, and is that code. This lasts until an attribute outgrows its radix.
+    Identity,
     Direct(Vec<u32>),
     Hashed(Memo<1>),
     /// The key would overflow, so the tuple's own bytes are hashed.
@@ -42,6 +46,8 @@ impl<'a> Grouper<'a> {
                 index: Index::Direct(Vec::new()),
                 keys: Vec::new(),
                 expected_rows: rows.len(),
+                spare_codes,
+                unused: 0,
             })
         });
         // Unused codes of an attribute are not rows of the table here, so they cost less.
@@ -57,10 +63,20 @@ impl<'a> Grouper<'a> {
         self.joint.as_ref().map_or(self.coders[0].size(), |joint| joint.tuples[0].len())
     }
 
+    /// How many codes could turn out to stand for no item.
+    pub fn most_unused(&self) -> usize {
+        self.joint.as_ref().map_or(self.coders[0].most_unused(), |joint| joint.unused)
+    }
+
     /// The attribute's own code within the group that has this `code`.
     #[inline]
     pub fn part(&self, attribute: usize, code: u32) -> u32 {
         self.joint.as_ref().map_or(code, |joint| joint.tuples[attribute][code as usize])
+    }
+
+    /// Codes as bytes, for a single column of integers whose window already holds them all.
+    pub fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
+        self.joint.is_none() && self.coders[0].encode_bytes(rows, out)
     }
 
     pub fn encode(&mut self, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
@@ -71,9 +87,8 @@ impl<'a> Grouper<'a> {
             coder.encode(rows.clone(), block)?;
             let size = coder.size() as u64;
             if size > *radix {
-                // Headroom makes rebuilding rare, but a small attribute is not worth any.
-                *radix =
-                    if size <= 32 { size } else { size + if *radix == 0 { size / 32 } else { size / 2 } };
+                // Headroom makes rebuilding rare.
+                *radix = size + if *radix == 0 { size / 32 + coder.likely_more() } else { size / 2 };
                 outgrown = true;
             }
         }
@@ -87,6 +102,20 @@ impl<'a> Grouper<'a> {
 impl Joint {
     fn rebuild(&mut self) -> Result<()> {
         let keys = self.radices.iter().try_fold(1_u64, |product, &radix| product.checked_mul(radix));
+        if let Some(keys) = keys.filter(|&keys| keys <= self.spare_codes.min(self.expected_rows / 16) as u64)
+            && self.tuples[0].is_empty()
+        {
+            let mut run = keys as usize;
+            for (codes, &radix) in self.tuples.iter_mut().zip(&self.radices) {
+                run /= radix as usize;
+                (0..radix as u32)
+                    .cycle()
+                    .take(keys as usize / run)
+                    .for_each(|code| codes.extend(std::iter::repeat_n(code, run)));
+            }
+            (self.index, self.unused) = (Index::Identity, keys as usize);
+            return Ok(());
+        }
         self.index = match keys {
             Some(keys) if keys <= (8 * self.expected_rows).clamp(1 << 10, 1 << 22) as u64 => {
                 Index::Direct(memory::zeroed(keys as usize)?)
@@ -97,6 +126,7 @@ impl Joint {
         for code in 0..self.tuples[0].len() {
             let key = key(&self.tuples, &self.radices, code);
             match &mut self.index {
+                Index::Identity => {}
                 Index::Direct(slots) => slots[key as usize] = code as u32 + 1,
                 Index::Hashed(memo) => memo.insert([key], code as u32 + 1)?,
                 Index::Wide(book) => drop(book.code(&bytes(&self.tuples, code))?),
@@ -114,8 +144,9 @@ impl Joint {
             tuples[0].len() as u32
         };
         match &mut self.index {
+            Index::Identity => mix_narrow(blocks, radices, out),
             Index::Direct(slots) => {
-                vectorized!(mix(blocks, radices, out, |key, radix, code| key * radix as u32 + code));
+                mix_narrow(blocks, radices, out);
                 let slots = slots.as_mut_slice();
                 for (row, code) in out.iter_mut().enumerate() {
                     let slot = &mut slots[*code as usize];
@@ -148,6 +179,10 @@ impl Joint {
         }
         Ok(())
     }
+}
+
+fn mix_narrow(blocks: &[Vec<u32>], radices: &[u64], keys: &mut [u32]) {
+    vectorized!(mix(blocks, radices, keys, |key, radix, code| key * radix as u32 + code));
 }
 
 #[inline(always)]

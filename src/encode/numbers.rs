@@ -111,14 +111,14 @@ impl NumberCoder {
         if self.widest > 0 {
             let base = T::truncate(self.base);
             let furthest = match valid {
-                None => vectorized!(offsets(integers.iter().copied(), base, out)),
+                None => vectorized!(offsets(integers.iter().copied(), base, out, |code| code)),
                 Some(valid) => {
                     // What lies under a null is arbitrary, and must not push the window wider.
                     let known = integers
                         .iter()
                         .zip(valid)
                         .map(|(&value, &valid)| if valid != 0 { value } else { base });
-                    vectorized!(offsets(known, base, out))
+                    vectorized!(offsets(known, base, out, |code| code))
                 }
             };
             if furthest < self.span || (furthest < self.widest && self.outsiders.is_empty()) {
@@ -127,6 +127,13 @@ impl NumberCoder {
             }
         }
         self.encode_keys(integers.iter().map(|&integer| integer_key(integer)), expected_rows, out)
+    }
+
+    /// False if some integer lies outside the window as it stands.
+    pub fn encode_bytes<T: Integer>(&self, integers: &[T], out: &mut [u8]) -> bool {
+        let base = T::truncate(self.base);
+        self.span < 256
+            && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span
     }
 
     pub fn encode_keys(
@@ -155,12 +162,17 @@ impl NumberCoder {
 
 /// Writes `value - base + 1` and returns the largest `value - base`, from a single read.
 #[inline(always)]
-fn offsets<T: Integer>(integers: impl Iterator<Item = T>, base: T, out: &mut [u32]) -> u64 {
+fn offsets<T: Integer, C>(
+    integers: impl Iterator<Item = T>,
+    base: T,
+    out: &mut [C],
+    cast: impl Fn(u32) -> C,
+) -> u64 {
     let mut furthest = T::Unsigned::default();
     for (code, value) in out.iter_mut().zip(integers) {
         let offset = value.above(base);
         furthest = furthest.max(offset);
-        *code = (offset.into() as u32).wrapping_add(1);
+        *code = cast((offset.into() as u32).wrapping_add(1));
     }
     furthest.into()
 }

@@ -86,6 +86,10 @@ pub struct TextCoder {
     short: Option<Memo<2>>,
     medium: Option<Memo<4>>,
     long: Option<Memo<8>>,
+    /// Keyed by the string views at this address. A view holds a short string whole, and for a
+    /// long one is often repeated.
+    views: Option<(usize, Memo<2>)>,
+    views_differ: bool,
     /// The longest string so far, so that the key width does not flap between blocks.
     longest: usize,
 }
@@ -110,6 +114,9 @@ impl TextCoder {
                     offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes));
                 self.encode_places(places, expected_rows, out)
             }
+            Strings::Views(views, ref buffers) if !self.views_differ => {
+                self.encode_views(views, buffers, rows, out)
+            }
             Strings::Views(views, ref buffers) => {
                 let buffers = buffers.as_slice();
                 let places =
@@ -122,6 +129,38 @@ impl TextCoder {
                 out,
             ),
         }
+    }
+
+    fn encode_views(
+        &mut self,
+        views: &[[u32; 4]],
+        buffers: &[&[u8]],
+        rows: Range<usize>,
+        out: &mut [u32],
+    ) -> Result<()> {
+        let address = views.as_ptr().addr();
+        let mut memo = match self.views.take() {
+            Some((current, memo)) if current == address || self.longest <= 12 => memo,
+            _ => Memo::for_rows(views.len())?,
+        };
+        let (known, mut long) = (self.book.size(), 0);
+        for ((code, row), &view) in out.iter_mut().zip(rows.clone()).zip(&views[rows]) {
+            let key = bytemuck::cast(view);
+            *code = memo.get(&key);
+            if *code == 0 {
+                let place = Place::of_view(row, &view, buffers);
+                *code = place.bytes().map_or(Ok(CORRUPT), |string| self.book.code(string))?;
+                long += usize::from(place.length > 12);
+                self.longest = self.longest.max(place.length.min(16));
+                if memo.size() < MEMO_LIMIT {
+                    memo.insert(key, *code)?;
+                }
+            }
+        }
+        // Where each row has its own copy of a long string, views say nothing.
+        self.views_differ = long.saturating_sub(self.book.size() - known) > 64 + out.len() / 16;
+        self.views = Some((address, memo));
+        Ok(())
     }
 
     fn encode_places<'a>(
@@ -162,7 +201,10 @@ fn through_memo<'a, const N: usize>(
     let mut too_long = 0;
     vectorized!({
         for (code, place) in out.iter_mut().zip(places) {
-            *code = key(place).map_or(0, |key| memo.get(&key));
+            *code = match key(place) {
+                Some(key) => memo.get(&key),
+                None => 0,
+            };
             if *code == 0 {
                 too_long += usize::from(place.length >= 8 * N);
                 *code = learn(memo, book, place)?;

@@ -1,35 +1,97 @@
-//! Kernels are plain loops, compiled once per CPU level and chosen at run time.
+//! Each kernel is written once, compiled per CPU level, and chosen at run time.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pulp::Arch;
+use fearless_simd::Level;
+use fearless_simd::prelude::*;
 
 /// How many of the best levels to pass over.
 static STEPS_DOWN: AtomicUsize = AtomicUsize::new(0);
 
 /// Evaluates an expression with the best vector instructions this CPU has. Functions that it
-/// calls must be `#[inline(always)]` to be compiled for them.
+/// calls must be `#[inline(always)]` to be compiled for them. Plain loops are left to the
+/// compiler; `simd => ...` binds the token that explicit vectors need.
 macro_rules! vectorized {
+    ($simd:ident => $kernel:expr) => {
+        fearless_simd::dispatch!($crate::machine::cpu::level(), $simd => $kernel)
+    };
     ($kernel:expr) => {
-        $crate::machine::cpu::level().dispatch(
-            #[inline(always)]
-            || $kernel,
-        )
+        fearless_simd::dispatch!($crate::machine::cpu::level(), _ => $kernel)
     };
 }
 pub(crate) use vectorized;
 
 #[inline]
-pub fn level() -> Arch {
+pub fn level() -> Level {
     match STEPS_DOWN.load(Relaxed) {
-        0 => Arch::new(),
+        0 => Level::new(),
         #[cfg(target_arch = "x86_64")]
-        1 => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
-        _ => Arch::Scalar,
+        1 => Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+        #[cfg(target_arch = "x86_64")]
+        2 => Level::new().as_sse4_2().map_or(Level::baseline(), Level::Sse4_2),
+        _ => Level::baseline(),
     }
 }
 
-/// Runs later kernels as an older CPU would: 0 is the best level, 1 is AVX2, 2 the baseline.
+/// Runs later kernels as an older CPU would: 0 is the best level, then AVX2, SSE4.2 and SSE2.
 pub fn step_down(steps: usize) {
     STEPS_DOWN.store(steps, Relaxed);
+}
+
+/// Asks for `values[index]` to be brought into the cache. The index may be out of range.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    let _address = values.as_ptr().wrapping_add(index).cast::<i8>();
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it neither reads nor faults at any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address);
+    }
+}
+
+/// A bit for each of up to 64 values that passes the test.
+#[inline(always)]
+fn matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], test: &impl Fn(V) -> V::Mask) -> u64 {
+    if values.len() < V::LEN {
+        let padded = V::from_fn(simd, |lane| values[lane.min(values.len() - 1)]);
+        return test(padded).to_bitmask() & ((1 << values.len()) - 1);
+    }
+    // The last vector may overlap the one before it.
+    let last = values.len() - V::LEN;
+    let mut bits = test(V::from_slice(simd, &values[last..])).to_bitmask() << last;
+    for (index, vector) in values[..values.len() - 1].chunks_exact(V::LEN).enumerate() {
+        bits |= test(V::from_slice(simd, vector)).to_bitmask() << (index * V::LEN);
+    }
+    bits
+}
+
+/// Visits the positions that pass a test, with a branch per match rather than per value.
+#[inline(always)]
+pub fn each_match<S: Simd, V: SimdBase<S>>(
+    simd: S,
+    values: &[V::Element],
+    test: impl Fn(V) -> V::Mask,
+    mut visit: impl FnMut(usize),
+) {
+    for (word, values) in values.chunks(64).enumerate() {
+        let mut bits = matches(simd, values, &test);
+        while bits != 0 {
+            visit(64 * word + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+}
+
+#[inline(always)]
+pub fn count_matches<S: Simd, V: SimdBase<S>>(
+    simd: S,
+    values: &[V::Element],
+    test: impl Fn(V) -> V::Mask,
+) -> usize {
+    let (words, rest) = values.as_chunks::<64>();
+    let mut count = if rest.is_empty() { 0 } else { matches(simd, rest, &test).count_ones() as usize };
+    for values in words {
+        count += matches(simd, values, &test).count_ones() as usize;
+    }
+    count
 }

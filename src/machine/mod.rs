@@ -11,6 +11,7 @@ use std::ops::Range;
 pub const BLOCK: usize = 2048;
 
 /// Cuts `rows` into consecutive runs of `size`; the last may be shorter.
+#[inline]
 pub fn runs(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let (size, end) = (size.max(1), rows.end);
     rows.step_by(size).map(move |start| start..end.min(start + size))

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::metric::{Fraction, Metric, Quotient};
+use super::metric::{Fraction, Metric, Quotient, SMALL_COUNT, Share, float};
 use super::{Formula, Measure};
 use crate::tally::{ALL, Counts, FIRST_BIN, Population, Tally};
 
@@ -41,6 +41,7 @@ pub enum Undefined {
 /// measured in time that follows its own groups and not the pool's.
 #[derive(Clone, Debug)]
 pub struct Census {
+    pub items: u64,
     groups: usize,
     /// Per column, the groups that have an item in it.
     occupied: Vec<usize>,
@@ -54,7 +55,12 @@ impl Census {
         for row in pool.counts.chunks(pool.width).take(groups) {
             occupied.iter_mut().zip(row).for_each(|(occupied, &count)| *occupied += usize::from(count > 0));
         }
-        Self { groups, occupied, means_are_positive: (0..groups).all(|row| mean(pool, row) > 0.0) }
+        Self {
+            items: pool.total(ALL),
+            groups,
+            occupied,
+            means_are_positive: (0..groups).all(|row| mean(pool, row) > 0.0),
+        }
     }
 }
 
@@ -65,6 +71,8 @@ pub struct Comparison<'a> {
     /// Every group of the pool or, given a census, at least those with an item selected.
     pub pairs: &'a [Pair],
     pub census: Option<&'a Census>,
+    /// At least the number of items in the pool.
+    pub pool_size: u64,
     /// The subset's size and total score, unlabelled items included.
     pub size: u64,
     pub total: f64,
@@ -77,30 +85,37 @@ const NOTHING_SELECTED: u32 = u32::MAX;
 macro_rules! with_metric {
     ($self:ident, $formula:expr, $column:expr, $metric:ident => $body:expr) => {{
         let (pool, subset, column) = ($self.pool, $self.subset, $column);
-        let selected = |pair: Pair| {
-            subset.counts.get(pair.subset as usize * subset.width + column).copied().unwrap_or(0)
-        };
-        let score = |pair: Pair| subset.sum(pair.subset as usize);
+        let (pool_column, pool_width) = (pool.counts.get(column..).unwrap_or_default(), pool.width);
+        let (subset_column, subset_width) = (subset.counts.get(column..).unwrap_or_default(), subset.width);
+        let (sums, size, total) = (subset.sums.as_slice(), $self.size, $self.total);
+        let counted = move |pair: Pair| pool_column[pair.pool as usize * pool_width];
+        let selected =
+            move |pair: Pair| subset_column.get(pair.subset as usize * subset_width).copied().unwrap_or(0);
+        let score = move |pair: Pair| sums.get(pair.subset as usize).copied().unwrap_or(0.0);
         match $formula {
+            Formula::Rate if $self.pool_size < SMALL_COUNT => {
+                let $metric = move |pair: Pair| Quotient(float(selected(pair)), float(counted(pair)));
+                $body
+            }
             Formula::Rate => {
-                let $metric = |pair: Pair| Fraction(selected(pair), pool.count(pair.pool as usize, column));
+                let $metric = move |pair: Pair| Fraction(selected(pair), counted(pair));
                 $body
             }
             Formula::Share => {
-                let $metric = |pair| Fraction(selected(pair), $self.size);
+                let $metric = move |pair| Share(selected(pair), size);
                 $body
             }
             Formula::Relevance => {
                 let $metric =
-                    |pair: Pair| Quotient::new(selected(pair) as i64 as f64, mean(pool, pair.pool as usize));
+                    move |pair: Pair| Quotient(float(selected(pair)), mean(pool, pair.pool as usize));
                 $body
             }
             Formula::MeanScore => {
-                let $metric = |pair| Quotient::new(score(pair), selected(pair) as i64 as f64);
+                let $metric = move |pair| Quotient(score(pair), float(selected(pair)));
                 $body
             }
             Formula::ScoreShare => {
-                let $metric = |pair| Quotient::new(score(pair), $self.total);
+                let $metric = move |pair| Quotient(score(pair), total);
                 $body
             }
         }
@@ -109,7 +124,7 @@ macro_rules! with_metric {
 
 #[inline(always)]
 fn mean(counts: &Counts, row: usize) -> f64 {
-    counts.sum(row) / counts.count(row, ALL) as i64 as f64
+    counts.sum(row) / float(counts.count(row, ALL))
 }
 
 impl Tally {
@@ -122,6 +137,7 @@ impl Tally {
             subset,
             pairs: &pairs,
             census: None,
+            pool_size: pool.total(ALL),
             size: subset.total(ALL),
             total: subset.total_sum(),
         }))
@@ -156,6 +172,7 @@ impl Comparison<'_> {
         worst
     }
 
+    #[inline(always)]
     pub fn ratio(&self, formula: Formula, column: usize) -> Result<Ratio, Undefined> {
         self.check_signs(formula)?;
         // How many groups have a metric, listed or not. Those not listed have a metric of 0.
@@ -185,29 +202,31 @@ impl Comparison<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn lowest_over_highest<M: Metric>(
         &self,
         metric: impl Fn(Pair) -> M,
         having: usize,
     ) -> Result<Ratio, Undefined> {
         let (mut low, mut high, mut listed) = ((M::TOP, 0), (M::ZERO, 0), 0);
-        for &pair in self.pairs {
-            let next = (metric(pair), pair.group);
-            listed += usize::from(next.0.exists());
-            low = select_unpredictable(next.0.below(low.0), next, low);
-            high = select_unpredictable(high.0.below(next.0), next, high);
+        for (index, &pair) in self.pairs.iter().enumerate() {
+            let key = metric(pair).key();
+            listed += usize::from(key.is_some());
+            let (for_low, for_high) = (key.unwrap_or(M::TOP), key.unwrap_or(M::ZERO));
+            low = select_unpredictable(M::below(for_low, low.0), (for_low, index), low);
+            high = select_unpredictable(M::below(high.0, for_high), (for_high, index), high);
         }
         if listed.max(having) < 2 {
             Err(Undefined::FewerThanTwo)
-        } else if !M::ZERO.below(high.0) {
+        } else if !M::below(M::ZERO, high.0) {
             Err(Undefined::HighestIsZero)
-        } else if !high.0.below(M::TOP) {
+        } else if !M::below(high.0, M::TOP) {
             // A divisor so near zero that the metric overflows is as good as zero.
             Err(Undefined::MeanNotPositive)
         } else {
-            let value = if listed < having { 0.0 } else { low.0.over(high.0) };
-            Ok(Ratio { value, lowest: low.1, highest: high.1 })
+            let (lowest, highest) = (self.pairs[low.1], self.pairs[high.1]);
+            let value = if listed < having { 0.0 } else { metric(lowest).over(metric(highest)) };
+            Ok(Ratio { value, lowest: lowest.group, highest: highest.group })
         }
     }
 
@@ -224,7 +243,7 @@ impl Comparison<'_> {
     pub fn write_metrics(&self, formula: Formula, column: usize, out: &mut [f64]) {
         out.fill(f64::NAN);
         self.each_metric(formula, column, |group, (numerator, denominator)| {
-            out[group] = Quotient::new(numerator, denominator).value;
+            out[group] = Quotient(numerator, denominator).value();
         });
     }
 }

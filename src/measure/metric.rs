@@ -2,18 +2,20 @@
 //! 60/100 against 75/100 is then 0.8, where dividing the two rates gives 0.7999999999999999.
 
 pub trait Metric: Copy {
-    const ZERO: Self;
-    /// Above every metric.
-    const TOP: Self;
+    /// Orders metrics that are not negative.
+    type Key: Copy;
+    const ZERO: Self::Key;
+    /// Above every finite metric.
+    const TOP: Self::Key;
 
-    /// False where the denominator is zero. Such a metric is neither below nor above another.
-    fn exists(self) -> bool;
-    fn below(self, other: Self) -> bool;
+    /// `None` where the denominator is zero.
+    fn key(self) -> Option<Self::Key>;
+    fn below(key: Self::Key, other: Self::Key) -> bool;
     fn over(self, other: Self) -> f64;
     fn terms(self) -> (f64, f64);
 }
 
-/// A count over a count. Where the denominator is zero, so is the numerator.
+/// A count over a count, compared exactly.
 #[derive(Clone, Copy)]
 pub struct Fraction(pub u64, pub u64);
 
@@ -25,17 +27,18 @@ impl Fraction {
 }
 
 impl Metric for Fraction {
+    type Key = Self;
     const ZERO: Self = Self(0, 1);
     const TOP: Self = Self(1, 0);
 
     #[inline(always)]
-    fn exists(self) -> bool {
-        self.1 > 0
+    fn key(self) -> Option<Self> {
+        (self.1 > 0).then_some(self)
     }
 
     #[inline(always)]
-    fn below(self, other: Self) -> bool {
-        let (ours, theirs) = self.cross(other);
+    fn below(key: Self, other: Self) -> bool {
+        let (ours, theirs) = key.cross(other);
         ours < theirs
     }
 
@@ -66,52 +69,84 @@ fn long_division(mut numerator: u128, denominator: u128) -> f64 {
     (quotient | u64::from(numerator > 0)) as f64 * scale
 }
 
-/// A metric that involves scores.
+/// A count over a denominator that all groups share, so that the counts alone decide.
 #[derive(Clone, Copy)]
-pub struct Quotient {
-    numerator: f64,
-    denominator: f64,
-    pub value: f64,
+pub struct Share(pub u64, pub u64);
+
+impl Metric for Share {
+    type Key = u64;
+    const ZERO: u64 = 0;
+    const TOP: u64 = u64::MAX;
+
+    #[inline(always)]
+    fn key(self) -> Option<u64> {
+        (self.1 > 0).then_some(self.0)
+    }
+
+    #[inline(always)]
+    fn below(key: u64, other: u64) -> bool {
+        key < other
+    }
+
+    #[inline(always)]
+    fn over(self, other: Self) -> f64 {
+        float(self.0) / float(other.0)
+    }
+
+    fn terms(self) -> (f64, f64) {
+        (float(self.0), float(self.1))
+    }
+}
+
+/// A metric that involves scores, or one of counts below [`SMALL_COUNT`].
+#[derive(Clone, Copy)]
+pub struct Quotient(pub f64, pub f64);
+
+/// Below this, cross-products of counts are exact in float64 and unequal fractions stay unequal.
+pub const SMALL_COUNT: u64 = 1 << 26;
+
+/// Exact for any count, and quicker than the unsigned conversion.
+#[inline(always)]
+pub fn float(count: u64) -> f64 {
+    count as i64 as f64
 }
 
 impl Quotient {
-    #[inline(always)]
-    pub fn new(numerator: f64, denominator: f64) -> Self {
-        Self {
-            numerator,
-            denominator,
-            value: if denominator == 0.0 { f64::NAN } else { numerator / denominator },
-        }
+    pub fn value(self) -> f64 {
+        if self.1 == 0.0 { f64::NAN } else { self.0 / self.1 }
     }
 }
 
 impl Metric for Quotient {
-    const ZERO: Self = Self { numerator: 0.0, denominator: 1.0, value: 0.0 };
-    const TOP: Self = Self { numerator: 1.0, denominator: 0.0, value: f64::INFINITY };
+    /// The bits of a float that is not negative sort as it does, and integers compare faster.
+    type Key = u64;
+    const ZERO: u64 = 0;
+    const TOP: u64 = f64::INFINITY.to_bits();
 
     #[inline(always)]
-    fn exists(self) -> bool {
-        !self.value.is_nan()
+    fn key(self) -> Option<u64> {
+        (self.1 != 0.0).then_some((self.0 / self.1).abs().to_bits())
     }
 
     #[inline(always)]
-    fn below(self, other: Self) -> bool {
-        self.value < other.value
+    fn below(key: u64, other: u64) -> bool {
+        key < other
     }
 
+    #[inline(always)]
     fn over(self, other: Self) -> f64 {
-        let (ours, theirs) = (self.numerator * other.denominator, other.numerator * self.denominator);
-        let ratio = if self.denominator == other.denominator {
-            self.numerator / other.numerator
-        } else if ours.is_normal() && theirs.is_normal() {
-            ours / theirs
-        } else {
-            self.value / other.value
+        let (ours, theirs) = (self.0 * other.1, other.0 * self.1);
+        let in_range =
+            ((ours >= f64::MIN_POSITIVE) | (self.0 == 0.0)) & (ours <= f64::MAX) & theirs.is_normal();
+        let (ours, theirs) = match self.1 == other.1 {
+            true => (self.0, other.0),
+            false if in_range => (ours, theirs),
+            false => (self.value(), other.value()),
         };
-        ratio.min(1.0)
+        (ours / theirs).min(1.0)
     }
 
     fn terms(self) -> (f64, f64) {
-        (self.numerator, self.denominator)
+        (self.0, self.1)
     }
 }

@@ -10,6 +10,7 @@ pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) ->
     let (population, size) = (&tally.population, tally.subset_size());
     let (pool, groups) = (&population.counts, population.groups.labelled);
     let pairs: Vec<_> = (0..groups as u32).map(Pair::aligned).collect();
+    let pool_size = pool.total(crate::tally::ALL);
     let columns = measure.columns(pool.width);
     let (stride, work) = (columns.len() * colours, 4 * draws.len());
     let pieces = threads::map(threads::pieces(draws.len() / stride, work), work, |run| {
@@ -22,8 +23,16 @@ pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) ->
                 cells.zip(counts).for_each(|(cell, &count)| *cell = count as u64);
             }
             values.push(
-                Comparison { pool, subset: &subset, pairs: &pairs, census: None, size, total: 0.0 }
-                    .value(measure),
+                Comparison {
+                    pool,
+                    subset: &subset,
+                    pairs: &pairs,
+                    census: None,
+                    pool_size,
+                    size,
+                    total: 0.0,
+                }
+                .value(measure),
             );
         }
         Ok(values)

@@ -84,11 +84,15 @@ impl Counts {
         }
     }
 
-    pub fn plus(&self, other: &Self) -> Self {
-        Self {
-            width: self.width,
-            counts: self.counts.iter().zip(&other.counts).map(|(a, b)| a + b).collect(),
-            sums: self.sums.iter().zip(&other.sums).map(|(a, b)| a + b).collect(),
-        }
+    /// Adds a table of the same shape.
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        self.counts.iter_mut().zip(&other.counts).for_each(|(count, more)| *count += more);
+        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
+    }
+
+    pub fn plus(mut self, other: &Self) -> Self {
+        self.add(other);
+        self
     }
 }

@@ -1,6 +1,6 @@
 //! Which labels each row of a tally has.
 
-use crate::encode::{Label, Labels, rank_tuples};
+use crate::encode::{Grouper, Label, Labels, rank_tuples};
 use crate::error::Result;
 use crate::machine::memory;
 
@@ -43,6 +43,28 @@ impl Groups {
             groups.labelled -= (0..rows).rev().take_while(|&row| groups.lacks_label(row)).count();
         }
         Ok((groups, targets))
+    }
+
+    /// The groups that some codes of some groupers stand for, and the row of each code in turn.
+    pub fn of_codes<'a>(
+        coded: impl Iterator<Item = (&'a Grouper<'a>, &'a [u32])> + Clone,
+        attributes: usize,
+        missing_is_group: bool,
+    ) -> Result<(Self, Vec<u32>)> {
+        let (mut labels, mut ranks) = (Vec::with_capacity(attributes), Vec::with_capacity(attributes));
+        for attribute in 0..attributes {
+            let (sorted, rank_of) =
+                Labels::merge(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
+            let mut row_ranks = memory::with_capacity(coded.clone().map(|(_, codes)| codes.len()).sum())?;
+            let mut rank_of = rank_of.as_slice();
+            for (grouper, codes) in coded.clone() {
+                row_ranks.extend(codes.iter().map(|&code| rank_of[grouper.part(attribute, code) as usize]));
+                rank_of = &rank_of[grouper.coders[attribute].size()..];
+            }
+            labels.push(sorted);
+            ranks.push(row_ranks);
+        }
+        Self::collect(labels, &ranks, missing_is_group)
     }
 
     pub fn rows(&self) -> usize {

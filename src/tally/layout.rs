@@ -30,6 +30,7 @@ pub struct Layout {
     /// What the scores must lie within.
     pub bounds: Bounds,
     classes: Vec<Class>,
+    class_columns: Vec<[u8; 16]>,
 }
 
 impl Layout {
@@ -42,6 +43,7 @@ impl Layout {
         cuts: Vec::new(),
         bounds: Bounds { exact: false, ..Bounds::RANKED },
         classes: Vec::new(),
+        class_columns: Vec::new(),
     };
 
     /// With `float32` scores the threshold and edges are rounded likewise, so that a stored 0.7
@@ -82,6 +84,14 @@ impl Layout {
                 layout.classes.extend([false, true].map(class).iter().take(1 + usize::from(condition)));
             }
         }
+        let belongs = |class: &Class, column| match column {
+            ALL => true,
+            CONDITIONED => class.conditioned,
+            QUALIFIED => class.qualified,
+            _ => column == FIRST_BIN + usize::from(class.bin),
+        };
+        let columns = |class| std::array::from_fn(|column| u8::from(belongs(class, column)));
+        layout.class_columns = layout.classes.iter().map(columns).collect();
         Ok(layout)
     }
 
@@ -104,6 +114,16 @@ impl Layout {
     #[inline(always)]
     pub fn class(&self, class: usize) -> Class {
         self.classes[class]
+    }
+
+    /// For each class, a 1 in those of the first 16 columns that its items count in.
+    pub fn class_columns(&self) -> &[[u8; 16]] {
+        &self.class_columns
+    }
+
+    /// An item's key is its row of the tally, shifted by this, and its class.
+    pub fn class_bits(&self) -> u32 {
+        self.classes().next_power_of_two().ilog2()
     }
 
     pub fn reads_scores(&self) -> bool {

@@ -102,9 +102,9 @@ impl Tally {
         let population = Population {
             groups: groups.clone(),
             layout: layout.clone(),
-            counts: counts.plus(&theirs.counts),
+            counts: counts.clone().plus(&theirs.counts),
         };
-        Self::new(population, self.subset()?.plus(&*other.subset()?)).map(Some)
+        Self::new(population, self.subset()?.into_owned().plus(&*other.subset()?)).map(Some)
     }
 }
 

@@ -1,0 +1,203 @@
+//! Counts one piece of the rows, with coders and a table of its own.
+
+use std::ops::Range;
+
+use super::table::Table;
+use super::{CountReader, FlagReader, Room, Selection, Source, kernels};
+use crate::column::{Bounds, NumberReader};
+use crate::encode::Grouper;
+use crate::error::Result;
+use crate::machine::{BLOCK, interrupt, runs};
+use crate::tally::Layout;
+
+/// Byte keys are a quarter of the size, so four times as many fit the cache.
+const BYTE_BLOCK: usize = 4 * BLOCK;
+
+/// Turns a block of rows into cell keys.
+pub struct Keyer<'a> {
+    pub grouper: Grouper<'a>,
+    layout: &'a Layout,
+    scores: Option<NumberReader<'a>>,
+    condition: Option<FlagReader<'a>>,
+}
+
+impl Keyer<'_> {
+    /// Writes each row's group and class, and returns the scores, if they were read.
+    pub fn keys(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
+        self.grouper.encode(block.clone(), keys)?;
+        self.classes(block, keys).map(|(scores, _)| scores)
+    }
+
+    /// Refines group codes into keys. Also gives the number of codes.
+    fn classes(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<(&[f64], usize)> {
+        let scores = self.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(block.clone()))?;
+        if !self.layout.cuts.is_empty() {
+            kernels::append_level(keys, scores, &self.layout.cuts);
+        }
+        if let Some(condition) = &mut self.condition {
+            kernels::append_flag(keys, condition.read_loosely(block)?);
+        }
+        Ok((scores, self.grouper.size()))
+    }
+}
+
+pub struct Piece<'a> {
+    pub rows: Range<usize>,
+    pub keyer: Keyer<'a>,
+    pub table: Table,
+    /// The grouper's codes that have an item.
+    pub occupied: Vec<u32>,
+}
+
+struct Counter<'a> {
+    keyer: Keyer<'a>,
+    table: Table,
+    selection: Selection<'a>,
+    room: Room,
+    stride: usize,
+    selected: Option<FlagReader<'a>>,
+    weights: Option<Box<Weigher<'a>>>,
+    keys: Vec<u32>,
+    bytes: Vec<u8>,
+}
+
+/// The readers of a count table.
+struct Weigher<'a> {
+    counts: CountReader<'a>,
+    selected: Option<CountReader<'a>>,
+    totals: Option<NumberReader<'a>>,
+}
+
+impl<'a> Piece<'a> {
+    /// `stride` is the number of cells per group.
+    pub fn count(
+        source: &Source<'a>,
+        selection: Selection<'a>,
+        rows: Range<usize>,
+        room: Room,
+        stride: usize,
+    ) -> Result<Self> {
+        let mut counter = Counter::new(source, selection, rows.clone(), room, stride)?;
+        let only_groups = stride <= 2
+            && source.layout.classes() == 1
+            && counter.keyer.scores.is_none()
+            && source.weights.is_none();
+        for stretch in runs(rows.clone(), BYTE_BLOCK) {
+            interrupt::checkpoint(stretch.len())?;
+            if !(only_groups && counter.count_as_bytes(stretch.clone())?) {
+                runs(stretch, BLOCK).try_for_each(|block| counter.count(block))?;
+            }
+        }
+        let occupied = counter.table.occupied(stride)?;
+        room.check(occupied.len(), stride)?;
+        Ok(Self { rows, keyer: counter.keyer, table: counter.table, occupied })
+    }
+}
+
+impl<'a> Counter<'a> {
+    fn new(
+        source: &Source<'a>,
+        selection: Selection<'a>,
+        rows: Range<usize>,
+        room: Room,
+        stride: usize,
+    ) -> Result<Self> {
+        let Source { groups, condition, weights, layout, .. } = *source;
+        let spare = (2 * rows.len() + 256).min(room.cells / stride).min(room.rows.most() as usize).max(2);
+        let ranked = matches!(selection, Selection::Top(_));
+        let bounds = Bounds { exact: layout.bounds.exact || ranked, ..layout.bounds };
+        let scores = (layout.reads_scores() || ranked).then(|| source.required_scores()).transpose()?;
+        let keyer = Keyer {
+            grouper: Grouper::new(
+                groups,
+                rows.clone(),
+                if groups.len() > 1 { spare.min((1 << 18) / stride) } else { spare },
+            ),
+            layout,
+            scores: scores.map(|column| NumberReader::new(column, bounds)),
+            condition: condition.map(|flags| FlagReader::new(flags, rows.clone())),
+        };
+        let (selected, selected_counts) = match selection {
+            Selection::Flags(flags) => (Some(FlagReader::new(flags, rows)), None),
+            Selection::Counts(column) => (None, Some(CountReader::new(column))),
+            Selection::Nothing | Selection::Top(_) => (None, None),
+        };
+        let weights = weights.map(|weights| {
+            let totals = weights.totals.map(|column| NumberReader::new(column, Layout::PLAIN.bounds));
+            Box::new(Weigher { counts: CountReader::new(weights.counts), selected: selected_counts, totals })
+        });
+        let table = Table::new(layout.sums || weights.is_some());
+        Ok(Self {
+            keyer,
+            table,
+            selection,
+            room,
+            stride,
+            selected,
+            weights,
+            keys: Vec::new(),
+            bytes: Vec::new(),
+        })
+    }
+
+    /// The quickest route, for a few integer labels. False if it does not apply to these rows.
+    fn count_as_bytes(&mut self, rows: Range<usize>) -> Result<bool> {
+        let cells = self.keyer.grouper.size() * self.stride;
+        if cells > kernels::FEW_CELLS {
+            return Ok(false);
+        }
+        self.bytes.resize(rows.len(), 0);
+        if !self.keyer.grouper.encode_bytes(rows.clone(), &mut self.bytes) {
+            return Ok(false);
+        }
+        if let Some(selected) = &mut self.selected {
+            kernels::append_flag(&mut self.bytes, selected.read_loosely(rows)?);
+        }
+        self.table.grow(cells)?;
+        self.table.add_bytes(&self.bytes);
+        Ok(true)
+    }
+
+    fn count(&mut self, block: Range<usize>) -> Result<()> {
+        self.keys.resize(block.len(), 0);
+        let (keys, grouper) = (self.keys.as_mut_slice(), &mut self.keyer.grouper);
+        grouper.encode(block.clone(), keys)?;
+        // Code 0 and unused codes take cells, but are no groups.
+        self.room.check(grouper.size().saturating_sub(grouper.most_unused()), self.stride)?;
+        let (scores, codes) = self.keyer.classes(block.clone(), keys)?;
+        self.table.grow(codes * self.stride)?;
+        if let Some(selected) = &mut self.selected {
+            kernels::append_flag(keys, selected.read_loosely(block.clone())?);
+        } else if let Selection::Top(cut) = self.selection {
+            self.bytes.resize(block.len(), 0);
+            cut.mark(scores, block.start, &mut self.bytes);
+            kernels::append_flag(keys, &self.bytes);
+        }
+        match &mut self.weights {
+            Some(weights) => return weights.add(block, keys, scores, &mut self.table),
+            None => self.table.add(keys, scores, &mut self.bytes),
+        }
+        Ok(())
+    }
+}
+
+impl Weigher<'_> {
+    fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
+        let (counts, rows) = (self.counts.read(block.clone(), None)?, 0..block.len());
+        let weighed =
+            |row: usize, key, count: f64| (key, count, scores.get(row).map_or(0.0, |score| score * count));
+        if let Some(selected) = &mut self.selected {
+            let selected = selected.read(block, Some(counts))?;
+            table.add_weighted(
+                rows.clone().map(|row| weighed(row, 2 * keys[row], counts[row] - selected[row])),
+            );
+            table.add_weighted(rows.map(|row| weighed(row, 2 * keys[row] + 1, selected[row])));
+        } else if let Some(totals) = &mut self.totals {
+            let totals = totals.read(block)?;
+            table.add_weighted(rows.map(|row| (keys[row], counts[row], totals[row])));
+        } else {
+            table.add_weighted(rows.map(|row| weighed(row, keys[row], counts[row])));
+        }
+        Ok(())
+    }
+}
