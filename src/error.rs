@@ -51,6 +51,9 @@ pub enum Fault {
     UnknownId,
     NoId,
     Corrupt,
+    NotANumber,
+    NotAProbability,
+    NotADistribution,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -157,6 +160,9 @@ impl fmt::Display for Fault {
             }
             Self::Repeated => write!(f, "which is repeated; each may appear only once"),
             Self::UnknownId => write!(f, "which is not in the pool's ids"),
+            Self::NotANumber => write!(f, "but must be a finite number; fill it in or drop the row"),
+            Self::NotAProbability => write!(f, "but a probability runs from 0 to 1"),
+            Self::NotADistribution => write!(f, "but they must sum to 1; divide each row by its sum"),
             Self::NoId => write!(f, "but every item needs an id"),
             Self::Corrupt => write!(f, "and points outside its Arrow buffers; the array is corrupt"),
         }

@@ -12,9 +12,11 @@
 pub mod batch;
 pub mod column;
 pub mod count;
+pub mod delimited;
 pub mod encode;
 pub mod error;
 pub mod limits;
+pub mod lipschitz;
 pub mod machine;
 pub mod measure;
 pub mod tally;

@@ -4,9 +4,9 @@ from typing import Any
 
 from . import _core
 from ._errors import InputError
-from ._inputs.arguments import Arguments, Missing, Ties
+from ._inputs.arguments import Arguments, Attributes, Missing, Ties
 from ._inputs.containers import Column
-from ._inputs.plan import Bins, Names
+from ._inputs.plan import Bins, Names, Plan
 from ._inputs.tables import Data, is_engine
 from ._results.report import Report
 
@@ -59,21 +59,27 @@ def audit(
 
 
 def run(given: Arguments) -> Report:
-    arguments, plan, way = given, given.plan(), given.way_name()
-    engine_tied = 0
+    plan = given.plan()
+    tally, attributes, values, tied, unmatched = count(given, plan, plan.codes)
+    if unmatched or not tally.rows:
+        raise InputError(next(iter(unmatched.values())) if tally.rows else EMPTY_POOL)
+    # Arrays alone leave nothing to repeat the call by.
+    settings = None if given.data is None and given.top_k is None and not plan.needs else given.settings()
+    return Report(tally, attributes, given.missing, plan, values, tied, settings)
+
+
+def count(given: Arguments, plan: Plan, measures: bytes) -> tuple[_core.Tally, Attributes, list[float], int, dict[str, str]]:
+    """The tally, its attributes, the measures' values, the ties, and values that matched nothing."""
+    way = given.way_name()
     if given.data is not None and is_engine(given.data):
         from ._engines import summarize
 
         summary = summarize(given, plan, way)
-        arguments, way, engine_tied = summary.arguments, "selected", sum(summary.tied.values())
-    source, attributes = arguments.source(plan, ranks=way == "top_k")
-    tally, values, tied = _core.audit(source, arguments.way(way), plan.codes)
-    if not tally.rows:
-        raise InputError(EMPTY_POOL)
-    if arguments.selected_value is not None or arguments.condition_value is not None:
-        arguments.check_matched(tally)
-    settings = None if given.data is None and given.top_k is None and not plan.needs else given.settings()
-    return Report(tally, attributes, given.missing, plan, values, tied + engine_tied, settings)
+        return *count(summary.arguments, plan, measures)[:3], int(summary.tied.sum()), summary.unmatched
+    source, attributes = given.source(plan, way == "top_k")
+    tally, values, tied = _core.audit(source, given.way(way), measures)
+    matches = given.selected_value is not None or given.condition_value is not None
+    return tally, attributes, values, tied, given.unmatched(tally) if matches else {}
 
 
 EMPTY_POOL = "the pool is empty; an audit needs at least one item"

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from . import _core
 from ._errors import InputError
 from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties
@@ -77,6 +75,8 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
         from ._engines import summarize
 
         summary = summarize(given, plan, way, by)
+        for message in summary.unmatched.values():
+            raise InputError(message)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
     source, attributes = arguments.source(plan, ranks=way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
@@ -85,8 +85,8 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
     )
     arguments.check_matched(tally)
     strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
-    if summary and given.top_k is not None:
-        arrays = (*arrays[:3], np.array([summary.tied.get(label, 0) for label in strata.labels], np.uint64))
+    if summary:
+        arrays = *arrays[:3], summary.tied
     settings = given.settings() | {"within" if way else "parts": list(by_attributes)}
     whole = Report(tally, attributes, given.missing, plan, tally.values(plan.codes), int(arrays[3].sum()), settings)
     return Batch(arrays, whole, strata, bool(by_group))

@@ -11,6 +11,7 @@ use super::arrays::{Held, optional};
 use crate::column::Column;
 use crate::count::{Flags, Missing, Source, Ties, Weights};
 use crate::encode::Label;
+use crate::lipschitz::Norm;
 use crate::measure::Measure;
 use crate::tally::Layout;
 
@@ -149,6 +150,18 @@ impl FromPyObject<'_, '_> for Ties {
             "ties",
             object,
             [("first", Self::First), ("include", Self::Include), ("exclude", Self::Exclude)],
+        )
+    }
+}
+
+impl FromPyObject<'_, '_> for Norm {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        choose(
+            "metric",
+            object,
+            [("euclidean", Self::Euclidean), ("manhattan", Self::Manhattan), ("chebyshev", Self::Chebyshev)],
         )
     }
 }

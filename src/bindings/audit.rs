@@ -8,9 +8,9 @@ use super::arrays::Held;
 use super::run;
 use super::tally::{PyGroups, PyTally};
 use crate::batch::{self, Batch, Chosen, Request};
-use crate::column::{Bools, Chunk, Column, Values};
+use crate::column::{Bools, Bounds, Chunk, Column, Values};
 use crate::count::{self, Cut, Flags, Missing, Room, Scan, Selection, Source};
-use crate::error::Error;
+use crate::error::{Error, Fault};
 use crate::tally;
 
 /// The tally of one subset, the measures' values, and how many items tie at a top-k's cut.
@@ -112,6 +112,13 @@ pub fn distinct(py: Python<'_>, held: Held) -> PyResult<PyGroups> {
     let source = Source::plain(&columns, Missing::Exclude);
     let tally = run(py, source.rows(), || Ok(Scan::new(&source, Selection::Nothing, Room::PARTS)?.tally))?;
     Ok(PyGroups(tally.population.groups.clone()))
+}
+
+/// A column of finite numbers as float64.
+#[pyfunction]
+pub fn numbers<'py>(py: Python<'py>, held: Held, name: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (column, bounds) = (held.column(name)?, Bounds { fault: Fault::NotANumber, ..Bounds::RANKED });
+    Ok(run(py, column.len(), || column.copy_numbers(bounds))?.into_pyarray(py))
 }
 
 #[pyfunction]

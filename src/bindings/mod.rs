@@ -4,6 +4,7 @@ mod arguments;
 mod arrays;
 mod arrow;
 mod audit;
+mod lipschitz;
 mod objects;
 mod pool;
 mod tally;
@@ -64,6 +65,11 @@ fn step_down_cpu(steps: usize) {
     crate::machine::cpu::step_down(steps);
 }
 
+#[pyfunction]
+fn regular_lines(py: Python<'_>, text: &[u8], separator: u8, fields: u32) -> Option<usize> {
+    py.detach(|| crate::delimited::regular_lines(text, separator, fields))
+}
+
 #[pymodule(name = "_core")]
 mod core_module {
     use pyo3::prelude::*;
@@ -73,10 +79,11 @@ mod core_module {
         InputError,
         arguments::PyLayout,
         arrow::ArrowColumn,
-        audit::{audit, audit_strata, distinct, equal_width_edges, score_range},
+        audit::{audit, audit_strata, distinct, equal_width_edges, numbers, score_range},
+        lipschitz::{PairScan, statistical_distances},
         objects::{factorize, pack_text, unbox},
         pool::PyPool,
-        set_threads, step_down_cpu,
+        regular_lines, set_threads, step_down_cpu,
         tally::{PyGroups, PyTally},
     };
     use crate::{limits, measure::Measure};

@@ -168,13 +168,13 @@ impl PyTally {
         Ok((columns.start, columns.end))
     }
 
-    fn marginal(&self, attribute: usize, missing: Missing) -> PyResult<Self> {
-        Ok(Self(self.0.marginal(&[attribute], missing == Missing::Group)?))
+    fn marginal(&self, attributes: Vec<usize>, missing: Missing) -> PyResult<Self> {
+        Ok(Self(self.0.marginal(&attributes, missing == Missing::Group)?))
     }
 
-    /// The sum of two tallies with the same groups, or `None`.
-    fn plus(&self, other: &Self) -> PyResult<Option<Self>> {
-        Ok(self.0.plus(&other.0)?.map(Self))
+    /// The sum of two tallies with the same kinds of label, or `None`.
+    fn plus(&self, other: &Self, missing: Missing) -> PyResult<Option<Self>> {
+        Ok(self.0.plus(&other.0, missing == Missing::Group)?.map(Self))
     }
 
     /// The measure's value for other subsets, given as draws x columns x colours of counts, where

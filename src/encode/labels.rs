@@ -85,10 +85,60 @@ impl Labels {
     }
 
     pub fn get(&self, rank: u32) -> Option<Label<'_>> {
-        let (rank, &key) = (rank as usize, self.keys.get(rank as usize)?);
-        let Kind::Text(encoding) = self.kind else { return Some(self.kind.label(key)) };
+        self.entry(rank as usize).map(|entry| match (self.kind, entry) {
+            (Kind::Text(encoding), (_, Some(text))) => Label::text(encoding, text.into()),
+            (kind, (key, _)) => kind.label(key),
+        })
+    }
+
+    /// Whether labels of the two can be compared.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+
+    /// Merges two like lists, each with some ranks in it. Keeps only the labels that those use, so
+    /// that a long stream's list does not grow, and returns the new ranks, one side after the other.
+    pub fn union(sides: [(&Self, &[u32]); 2]) -> Result<(Self, Vec<u32>)> {
+        let [(ours, _), (theirs, _)] = sides;
+        let mut moved = sides.map(|(labels, ranks)| {
+            let mut used = vec![0; labels.size() + 1];
+            ranks.iter().for_each(|&rank| used[rank as usize] = 1);
+            used
+        });
+        let mut merged = Self {
+            kind: ours.kind,
+            keys: memory::with_capacity(ours.size() + theirs.size())?,
+            bytes: Vec::new(),
+        };
+        let mut next = [0, 0];
+        while next[0] < ours.size() || next[1] < theirs.size() {
+            let entries = [ours.entry(next[0]), theirs.entry(next[1])];
+            let Some(least @ (key, text)) = entries.into_iter().flatten().min() else { break };
+            let mut used = false;
+            for side in (0..2).filter(|&side| entries[side] == Some(least)) {
+                used |= std::mem::replace(&mut moved[side][next[side]], merged.size() as u32) == 1;
+                next[side] += 1;
+            }
+            if used {
+                merged.bytes.extend_from_slice(text.unwrap_or_default());
+                merged.keys.push(text.map_or(key, |_| merged.bytes.len() as u64));
+            }
+        }
+        moved.iter_mut().zip(next).for_each(|(moved, missing)| moved[missing] = merged.size() as u32);
+        let ranks = sides
+            .iter()
+            .zip(&moved)
+            .flat_map(|((_, ranks), moved)| ranks.iter().map(|&rank| moved[rank as usize]));
+        Ok((merged, ranks.collect()))
+    }
+
+    /// A number's key, or a string, in a form that sorts as the labels do.
+    #[inline]
+    fn entry(&self, rank: usize) -> Option<(u64, Option<&[u8]>)> {
+        let &key = self.keys.get(rank)?;
+        let Kind::Text(_) = self.kind else { return Some((key, None)) };
         let start = rank.checked_sub(1).map_or(0, |previous| self.keys[previous]);
-        Some(Label::text(encoding, self.bytes[start as usize..key as usize].into()))
+        Some((0, Some(&self.bytes[start as usize..key as usize])))
     }
 
     /// Sorts the labels of several coders of one column. Also returns the rank of each code, one

@@ -91,6 +91,12 @@ impl Counts {
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
     }
 
+    pub fn followed_by(mut self, other: &Self) -> Self {
+        self.counts.extend_from_slice(&other.counts);
+        self.sums.extend_from_slice(&other.sums);
+        self
+    }
+
     pub fn plus(mut self, other: &Self) -> Self {
         self.add(other);
         self

@@ -78,15 +78,4 @@ impl Groups {
     fn lacks_label(&self, row: usize) -> bool {
         self.ranks.iter().zip(&self.attributes).any(|(ranks, labels)| ranks[row] as usize == labels.size())
     }
-
-    pub fn same_as(&self, other: &Self) -> bool {
-        let same_labels = |attribute| {
-            (self.ranks[attribute] == other.ranks[attribute]
-                && self.attributes[attribute] == other.attributes[attribute])
-                || (0..self.rows()).all(|row| self.label(attribute, row) == other.label(attribute, row))
-        };
-        (self.attributes.len(), self.rows(), self.labelled)
-            == (other.attributes.len(), other.rows(), other.labelled)
-            && (0..self.attributes.len()).all(same_labels)
-    }
 }

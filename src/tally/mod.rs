@@ -93,18 +93,34 @@ impl Tally {
         Ok(Self::from_rows(labels, ranks, missing_is_group, layout.clone(), [counts, &*self.subset()?])?.0)
     }
 
-    /// The sum of two tallies, if they have the same groups and layout.
-    pub fn plus(&self, other: &Self) -> Result<Option<Self>> {
+    /// The sum of two tallies, by label. `None` if their layouts or their kinds of label differ.
+    pub fn plus(&self, other: &Self, missing_is_group: bool) -> Result<Option<Self>> {
         let (Population { groups, layout, counts }, theirs) = (&*self.population, &other.population);
-        if *layout != theirs.layout || !groups.same_as(&theirs.groups) {
+        let pairs = || groups.attributes.iter().zip(&theirs.groups.attributes);
+        if *layout != theirs.layout
+            || groups.attributes.len() != theirs.groups.attributes.len()
+            || !pairs().all(|(a, b)| a.is_like(b))
+        {
             return Ok(None);
         }
-        let population = Population {
-            groups: groups.clone(),
-            layout: layout.clone(),
-            counts: counts.clone().plus(&theirs.counts),
-        };
-        Self::new(population, self.subset()?.into_owned().plus(&*other.subset()?)).map(Some)
+        let (subset, their_subset) = (self.subset()?.into_owned(), other.subset()?);
+        if groups.ranks == theirs.groups.ranks && groups.attributes == theirs.groups.attributes {
+            let population = Population {
+                groups: groups.clone(),
+                layout: layout.clone(),
+                counts: counts.clone().plus(&theirs.counts),
+            };
+            return Self::new(population, subset.plus(&their_subset)).map(Some);
+        }
+        let (mut attributes, mut ranks) = (Vec::new(), Vec::new());
+        for (attribute, (ours, others)) in pairs().enumerate() {
+            let (labels, both) =
+                Labels::union([(ours, &groups.ranks[attribute]), (others, &theirs.groups.ranks[attribute])])?;
+            attributes.push(labels);
+            ranks.push(both);
+        }
+        let sides = [&counts.clone().followed_by(&theirs.counts), &subset.followed_by(&their_subset)];
+        Ok(Some(Self::from_rows(attributes, ranks, missing_is_group, layout.clone(), sides)?.0))
     }
 }
 

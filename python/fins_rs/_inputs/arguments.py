@@ -83,7 +83,7 @@ class Arguments:
         raw, decoder = label_column(self.table().find(given, argument), argument, for_parts=True)
         return raw, stored_form(value, raw, decoder)
 
-    def source(self, plan: Plan, *, ranks: bool = False) -> "tuple[_core.Source, Attributes]":
+    def source(self, plan: Plan, ranks: bool = False) -> "tuple[_core.Source, Attributes]":
         """The pool's columns: only those that the plan needs, and the scores if it `ranks` them."""
         groups, attributes = self.labels(self.groups, "groups")
         scores = condition = wanted = totals = None
@@ -146,7 +146,7 @@ class Arguments:
             if value is not None and not found and (argument == "selected" or tally.layout.settings[0]):
                 column = self.table().find(getattr(self, argument), argument)
                 labels = occurring(*label_column(column, argument, for_parts=True))
-                if value not in labels:
+                if labels and value not in labels:
                     errors[argument] = nowhere(argument, value, labels)
         return errors
 

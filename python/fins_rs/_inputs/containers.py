@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,7 +39,12 @@ class Coded(NamedTuple):
 
 def library(value: object) -> str:
     """The library that a value's class, or a class it extends, comes from."""
-    for kind in type(value).__mro__:
+    return _library_of(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _library_of(own: type) -> str:
+    for kind in own.__mro__:
         name = kind.__module__.partition(".")[0].lstrip("_")
         if name in ("pandas", "polars", "pyarrow", "narwhals", "pyspark", "duckdb", "dask"):
             return name
@@ -47,7 +53,7 @@ def library(value: object) -> str:
 
 def unwrap(column: Column, name: str) -> Array | Masked | Coded | ArrowColumn | list[Any]:
     """The column's storage, or a list of its values if the core cannot read that."""
-    if isinstance(column, list):
+    if isinstance(column, list | Coded):
         return column
     if isinstance(column, np.ndarray):
         if column.ndim != 1:

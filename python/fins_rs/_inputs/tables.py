@@ -43,13 +43,13 @@ class Table:
         if isinstance(column, str):
             if self.data is None:
                 raise InputError(f"{argument} is the name {column!r}, but there is no data= to look it up in")
-            column = self._named(column, argument)
+            column = self.named(column, argument)
         index = getattr(column, "index", None)
         if index is not None and not callable(index):
             self._check_index(index, argument)
         return column
 
-    def _named(self, name: Any, argument: str) -> Column:
+    def named(self, name: Any, argument: str) -> Column:
         if name not in self.names:
             raise unknown(f"{argument}: the data has no column", name, self.names)
         if self.names.count(name) > 1:
@@ -67,20 +67,25 @@ class Table:
 
     def attributes(self, given: Column, argument: str) -> dict[str, Column]:
         """The one or several columns that `groups` or `by` stands for, by name."""
-        columns: list[tuple[Any, Column]]
-        if isinstance(given, str):
-            columns = [(given, given)]
-        elif isinstance(given, Mapping):
-            columns = list(given.items())
-        elif isinstance(given, list | tuple) and self.data is not None and all(isinstance(n, str) for n in given):
-            columns = [(name, name) for name in given]
-        elif (names := column_names(given)) is not None:
-            table = Table(given)
-            columns = [(name, table._named(name, argument)) for name in names]
-        else:
-            name = getattr(given, "name", None)
-            columns = [(name if name and isinstance(name, str) else argument.removesuffix("s"), given)]
-        found = {str(name): self.find(column, argument) for name, column in columns}
-        if not found or len(found) < len(columns):
-            raise InputError(f"{argument} must name at least one column, and each only once")
-        return found
+        return {name: self.find(column, argument) for name, column in named_columns(given, argument, self.data).items()}
+
+
+def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]:
+    """Each attribute that `given` stands for: its column, or that column's name in `data`."""
+    columns: list[tuple[Any, Column]]
+    if isinstance(given, str):
+        return {given: given}
+    if isinstance(given, Mapping):
+        columns = list(given.items())
+    elif isinstance(given, list | tuple) and data is not None and given and all(isinstance(n, str) for n in given):
+        columns = [(name, name) for name in given]
+    elif (names := column_names(given)) is not None:
+        table = Table(given)
+        columns = [(name, table.named(name, argument)) for name in names]
+    else:
+        name = getattr(given, "name", None)
+        return {name if name and isinstance(name, str) else argument.removesuffix("s"): given}
+    found = {str(name): column for name, column in columns}
+    if not found or len(found) < len(columns):
+        raise InputError(f"{argument} must name at least one column, and each only once")
+    return found

@@ -1,6 +1,6 @@
 """Every requested measure of one subset."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +75,7 @@ class Report(Result, Mapping[str, Measure]):
     @cached_property
     def _counts(self) -> list[Array]:
         """The pool's and the subset's counts, as rows x columns. Unlabelled rows follow the groups."""
-        return [counts.reshape(max(self._tally.rows, 1), -1).astype("int64") for counts, _ in self._tally.sides()]
+        return [counts.reshape(self._tally.rows, -1 if len(counts) else 1).astype("int64") for counts, _ in self._tally.sides()]
 
     @property
     def pool_size(self) -> int:
@@ -106,9 +106,18 @@ class Report(Result, Mapping[str, Measure]):
         """The same audit by one attribute alone, from the same tally."""
         if attribute not in self._attributes:
             raise unknown("this report has no attribute", attribute, self._attributes)
-        tally = self._tally.marginal(self.attributes.index(attribute), self._missing)
-        alone, values = {attribute: self._attributes[attribute]}, tally.values(self._plan.codes)
-        return Report(tally, alone, self._missing, self._plan, values, self.tied, self._settings)
+        return self._regrouped([attribute], self._missing)
+
+    def _regrouped(self, attributes: list[str], missing: Missing) -> "Report":
+        tally = self._tally.marginal([self.attributes.index(name) for name in attributes], missing)
+        return self._like(tally, {name: self._attributes[name] for name in attributes}, missing)
+
+    def _relabelled(self, rename: Callable[[str, Any], Any]) -> "Report":
+        """`rename` takes an attribute and a label, and gives the new label or None."""
+        return self._like(*Rows.of(self._tally, self._attributes).relabelled(rename).tally(self._missing), self._missing)
+
+    def _like(self, tally: _core.Tally, attributes: Attributes, missing: Missing) -> "Report":
+        return Report(tally, attributes, missing, self._plan, tally.values(self._plan.codes), self.tied, self._settings)
 
     @cached_property
     def _marginals(self) -> dict[str, "Report"]:

@@ -1,5 +1,6 @@
 """A tally as plain arrays and labels, to pickle it, store it, or merge it by label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,15 @@ class Rows:
         sizes = [len(categories.labels) for categories in self.attributes.values()]
         ranks = [(size, np.where(ranks == -1, size, ranks).astype(np.uint32)) for size, ranks in zip(sizes, self.ranks, strict=True)]
         return _core.Tally(ranks, missing, _core.Layout(*self.layout, False), *self.sides), dict(self.attributes)
+
+    def relabelled(self, rename: Callable[[str, Any], Any]) -> "Rows":
+        attributes, ranks = {}, []
+        for (name, categories), old in zip(self.attributes.items(), self.ranks, strict=True):
+            renamed = [rename(name, label) for label in categories.labels]
+            kept = list(dict.fromkeys(label for label in renamed if label is not None))
+            attributes[name] = Categories(kept if categories.declared else in_order(kept), categories.declared)
+            ranks.append(ranks_of(renamed, attributes[name].labels)[old])
+        return Rows(attributes, ranks, self.layout, self.sides)
 
     def __add__(self, other: "Rows") -> "Rows":
         """The rows of both, under shared labels. Making a tally of them adds up the equal ones."""

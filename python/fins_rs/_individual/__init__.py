@@ -1,0 +1,1 @@
+"""Individual fairness: similar people should get similar outcomes."""
