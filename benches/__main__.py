@@ -19,7 +19,9 @@ for suite in arguments.suites:
     module = import_module(f"benches.{suite}")
     print(f"\n== {suite}: {module.__doc__}", flush=True)
     if hasattr(module, "cases"):
-        timings += harness.run((case for case in module.cases() if re.search(arguments.only, case.name)), arguments.seconds)
+        timings += harness.run(
+            (case for case in module.cases() if re.search(arguments.only, case.name)), arguments.seconds
+        )
     else:
         module.main()
 

@@ -38,7 +38,9 @@ class Timing:
         peers = ", ".join(f"{name} {clock(t)}" for name, t in sorted(self.peers.items(), key=lambda peer: peer[1]))
         verdict = "ok  " if self.ratio >= self.goal else "MISS"
         read = f"; read {clock(self.read)}" if self.read else ""
-        return f"{verdict} {self.ratio:6.2f}x (goal {self.goal:.3g})  {self.name}: ours {clock(self.ours)}; {peers}{read}"
+        return (
+            f"{verdict} {self.ratio:6.2f}x (goal {self.goal:.3g})  {self.name}: ours {clock(self.ours)}; {peers}{read}"
+        )
 
 
 def clock(seconds: float) -> str:

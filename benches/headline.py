@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
+import fins_rs as fins
 import numpy as np
 import polars as pl
-
-import fins_rs as fins
 
 from . import data, peers
 from .data import EDGES, THRESHOLD
@@ -24,13 +23,17 @@ def scored(items: data.Items) -> dict:
 
 def coded(name: str, items: data.Items, goal: float = 2.0) -> Case:
     groups, selected = items.groups, items.selected
-    others = peers.coded_parity(groups, selected, items.size) | peers.table_parity(pl.DataFrame({"g": groups, "y": selected}), ["g"])
+    others = peers.coded_parity(groups, selected, items.size) | peers.table_parity(
+        pl.DataFrame({"g": groups, "y": selected}), ["g"]
+    )
     return Case(name, lambda: fins.parity(groups, selected).value, others, goal, [groups, selected])
 
 
 def everything(name: str, items: data.Items, goal: float = 2.0) -> Case:
     reads, options = [items.groups, items.selected, items.scores, items.condition], scored(items)
-    return Case(name, lambda: values(fins.audit(items.groups, items.selected, **options)), peers.all_eleven(items), goal, reads)
+    return Case(
+        name, lambda: values(fins.audit(items.groups, items.selected, **options)), peers.all_eleven(items), goal, reads
+    )
 
 
 def parts(name: str, items: data.Items, by: np.ndarray, goal: float = 2.0) -> Case:
@@ -56,7 +59,12 @@ def single_audits() -> Iterator[Case]:
     sex = pl.Series(["Female", "Male"]).gather(narrow.rng.integers(0, 2, 10 * M))
     frame = pl.DataFrame({"race": pl.Series(data.RACES).gather(narrow.groups), "sex": sex, "y": narrow.selected})
     keys = ["race", "sex"]
-    yield Case("4 parity, 10M, race x sex strings", lambda: fins.parity(keys, "y", data=frame).value, peers.table_parity(frame, keys), 3)
+    yield Case(
+        "4 parity, 10M, race x sex strings",
+        lambda: fins.parity(keys, "y", data=frame).value,
+        peers.table_parity(frame, keys),
+        3,
+    )
     yield coded("5 parity, 1,000 items", data.items(1000), 2)
 
 
@@ -65,7 +73,12 @@ def pools() -> Iterator[Case]:
     pool, theirs = fins.Pool(items.groups, **scored(items)), peers.NumpyPool(items)
     many = data.distinct_positions(items.rng, 100_000, 50, M)
     one = many[0]
-    yield Case("6 Pool.audit, 50 of 1M, all eleven", lambda: values(pool.audit(indices=one)), {"NumPy": lambda: theirs.one(one)}, 10)
+    yield Case(
+        "6 Pool.audit, 50 of 1M, all eleven",
+        lambda: values(pool.audit(indices=one)),
+        {"NumPy": lambda: theirs.one(one)},
+        10,
+    )
     yield Case(
         "7 audit_many, 100k x 50, parity",
         lambda: pool.audit_many(indices=many, measures="parity")["parity"],
@@ -93,7 +106,9 @@ def pools() -> Iterator[Case]:
 def strata() -> Iterator[Case]:
     items = data.items(10 * M, dtype=np.int8)
     yield parts("10 audit_parts, 10M in 10k parts", items, items.rng.integers(0, 10_000, 10 * M, np.int32), 4)
-    yield within("11 audit_within, 100k queries of 100, top 10", items, np.repeat(np.arange(100_000, dtype=np.int32), 100), 10)
+    yield within(
+        "11 audit_within, 100k queries of 100, top 10", items, np.repeat(np.arange(100_000, dtype=np.int32), 100), 10
+    )
 
 
 def cases() -> Iterator[Case]:

@@ -94,7 +94,9 @@ def margins(cells: np.ndarray) -> np.ndarray:
 
 
 _CLASS = np.arange(CLASSES)
-_COLUMNS = np.column_stack([_CLASS >= 0, _CLASS % 2, _CLASS // 2 % 2, *(_CLASS // 4 == b for b in range(BINS))]).astype(float)
+_COLUMNS = np.column_stack([_CLASS >= 0, _CLASS % 2, _CLASS // 2 % 2, *(b == _CLASS // 4 for b in range(BINS))]).astype(
+    float
+)
 
 
 def eleven(pool: np.ndarray, means: np.ndarray, chosen: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -133,7 +135,8 @@ def all_eleven(items: Items) -> dict[str, Call]:
         key = key + pl.col("c").cast(kind) * 2 + pl.col("y").cast(kind)
         return finish(frame.lazy().group_by(k=key).agg(score.sum(), n=pl.len()).collect(engine=engine))
 
-    key = f"g::int * {2 * CLASSES} + greatest(ceil(s / 10) - 1, 0)::int * 8 + (s >= {THRESHOLD})::int * 4 + c::int * 2 + y::int"
+    key = f"g::int * {2 * CLASSES} + greatest(ceil(s / 10) - 1, 0)::int * 8"
+    key += f" + (s >= {THRESHOLD})::int * 4 + c::int * 2 + y::int"
     query = duckdb_query(frame, f"select {key} k, count(*) n, sum(s) s from items group by 1")
     return {
         "NumPy": numpy,
@@ -156,7 +159,12 @@ class NumpyPool:
 
     def one(self, positions: np.ndarray) -> np.ndarray:
         cells = np.bincount(self.keys[positions], minlength=self.size * CLASSES).reshape(self.size, CLASSES)
-        return eleven(self.pool, self.means, margins(cells), np.bincount(self.groups[positions], self.scores[positions], self.size))
+        return eleven(
+            self.pool,
+            self.means,
+            margins(cells),
+            np.bincount(self.groups[positions], self.scores[positions], self.size),
+        )
 
     def _counts(self, keys: np.ndarray, cells: int, weights: Any = None) -> np.ndarray:
         fused = keys + np.arange(len(keys))[:, None] * cells

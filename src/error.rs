@@ -110,10 +110,9 @@ impl fmt::Display for Error {
             }
             Self::InSubset(subset, error) => write!(f, "subset {subset}: {error}"),
             Self::Type { column, holds, needs } => write!(f, "{column} holds {holds}, but needs {needs}"),
-            Self::Length { column, length, expected } => write!(
-                f,
-                "{column} has {length} rows, but the pool has {expected}; every column needs the same length"
-            ),
+            Self::Length { column, length, expected } => {
+                write!(f, "{column} has {length} rows, but the pool has {expected}; every column needs the same length")
+            }
             Self::EmptyPool => write!(f, "the pool is empty; an audit needs at least one item"),
             Self::SumOverflow => {
                 write!(f, "scores: their sum overflows float64; divide them by a common factor")
@@ -139,10 +138,7 @@ impl fmt::Display for Fault {
                 write!(f, "but every score must be a finite number; fill it in or drop the row")
             }
             Self::Inexact => {
-                write!(
-                    f,
-                    "which float64 cannot hold exactly; subtract a common offset or convert the scores to floats"
-                )
+                write!(f, "which float64 cannot hold exactly; subtract a common offset or convert the scores to floats")
             }
             Self::OutsideBins(low, high) => {
                 write!(
@@ -176,9 +172,7 @@ impl fmt::Display for Limit {
             Self::Parts => ("values of by", "is a row id being used as by?"),
             Self::Bins => ("bins", "use fewer"),
             Self::Cells => ("cells (groups x bins x condition x selected)", "use fewer groups or bins"),
-            Self::ResultValues => {
-                ("values in the result", "ask for fewer measures, drop by_group or split the batch")
-            }
+            Self::ResultValues => ("values in the result", "ask for fewer measures, drop by_group or split the batch"),
             Self::Items => ("items", "check the counts"),
             Self::Rows => ("rows", "split the data"),
         };

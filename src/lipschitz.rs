@@ -150,13 +150,7 @@ impl Test<'_> {
     /// Writes both distances from `person` to the blocks from `first` on. Only those to later
     /// people mean anything.
     #[inline(always)]
-    fn measure<S: Simd>(
-        &self,
-        simd: S,
-        person: usize,
-        first: usize,
-        [apart, near]: [&mut [[f64; LANES]]; 2],
-    ) {
+    fn measure<S: Simd>(&self, simd: S, person: usize, first: usize, [apart, near]: [&mut [[f64; LANES]]; 2]) {
         self.outcomes.distances(simd, person, first, apart);
         // The person's distances to `person + 1` and on.
         let later = match self.distances {
@@ -218,13 +212,11 @@ impl<'a> Band<'a> {
             for (block, ((apart, near), theirs)) in
                 (first..).zip(apart.iter().zip(&*near).zip(&mut theirs[first - tile.start..]))
             {
-                let (outcome, distance) =
-                    (f64x8::load_array_ref(simd, apart), f64x8::load_array_ref(simd, near));
+                let (outcome, distance) = (f64x8::load_array_ref(simd, apart), f64x8::load_array_ref(simd, near));
                 let excess = outcome - distance * constant;
                 let violates = excess.simd_gt(tolerance);
                 (ours, *theirs) = (violates.select(ours + 1, ours), violates.select(*theirs + 1, *theirs));
-                let steeper =
-                    outcome.simd_gt(tolerance) & outcome.simd_gt(distance * self.found.smallest_constant);
+                let steeper = outcome.simd_gt(tolerance) & outcome.simd_gt(distance * self.found.smallest_constant);
                 if (steeper | excess.simd_gt(to_beat)).any_true() {
                     self.note(person, block, apart, near);
                     to_beat = self.excess_to_beat(person);
@@ -244,8 +236,7 @@ impl<'a> Band<'a> {
         let Test { constant, tolerance, keep, .. } = *self.test;
         for (lane, (&outcome_distance, &distance)) in apart.iter().zip(near).enumerate() {
             if outcome_distance > tolerance {
-                self.found.smallest_constant =
-                    self.found.smallest_constant.max(outcome_distance / distance.abs());
+                self.found.smallest_constant = self.found.smallest_constant.max(outcome_distance / distance.abs());
             }
             let excess = outcome_distance - distance * constant;
             if excess > self.excess_to_beat(person) {
@@ -268,9 +259,8 @@ impl<'a> Band<'a> {
 fn check_outcomes(name: &str, rows: &[f64], width: usize, whole: bool) -> Result<()> {
     for (row, values) in rows.chunks_exact(width).enumerate() {
         let fault = |value, fault| Err(Error::Row { column: name.into(), row, value, fault });
-        let (sum, valid) = values
-            .iter()
-            .fold((0.0, true), |(sum, valid), &p| (sum + p, valid & (p >= 0.0) & (p <= 1.0 + SUM_SLACK)));
+        let (sum, valid) =
+            values.iter().fold((0.0, true), |(sum, valid), &p| (sum + p, valid & (p >= 0.0) & (p <= 1.0 + SUM_SLACK)));
         if !valid {
             let bad = values.iter().find(|p| !(0.0..=1.0 + SUM_SLACK).contains(*p)).unwrap_or(&f64::NAN);
             return fault(format!("{bad:?}"), Fault::NotAProbability);
@@ -286,8 +276,7 @@ pub fn statistical_distances(p: &[f64], q: &[f64], width: usize) -> Result<Vec<f
     check_outcomes("p", p, width, true)?;
     check_outcomes("q", q, width, true)?;
     let mut distances = memory::with_capacity(p.len() / width)?;
-    let distance =
-        |(p, q): (&[f64], &[f64])| p.iter().zip(q).map(|(p, q)| 0.5 * (p - q).abs()).sum::<f64>().min(1.0);
+    let distance = |(p, q): (&[f64], &[f64])| p.iter().zip(q).map(|(p, q)| 0.5 * (p - q).abs()).sum::<f64>().min(1.0);
     distances.extend(p.chunks_exact(width).zip(q.chunks_exact(width)).map(distance));
     Ok(distances)
 }

@@ -68,7 +68,9 @@ def run(given: Arguments) -> Report:
     return Report(tally, attributes, given.missing, plan, values, tied, settings)
 
 
-def count(given: Arguments, plan: Plan, measures: bytes) -> tuple[_core.Tally, Attributes, list[float], int, dict[str, str]]:
+def count(
+    given: Arguments, plan: Plan, measures: bytes
+) -> tuple[_core.Tally, Attributes, list[float], int, dict[str, str]]:
     """The tally, its attributes, the measures' values, the ties, and values that matched nothing."""
     way = given.way_name()
     if given.data is not None and is_engine(given.data):

@@ -79,7 +79,10 @@ class Pool:
         settings, flags = self._settings, None
         way: Way
         if name == "top_k":
-            way, settings = (name, cutoff(given), ties or "first"), settings | {"top_k": given, "ties": ties or "first"}
+            way, settings = (
+                (name, cutoff(given), ties or "first"),
+                settings | {"top_k": given, "ties": ties or "first"},
+            )
         elif name == "selected":
             flags = Arguments(None, given, selected_value=selected_value)
             way = flags.way(name)

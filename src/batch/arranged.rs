@@ -73,11 +73,8 @@ impl<'a> Arranged<'a> {
         let outside = outside.flat_map(|rows| (0..rows.len()).map(move |index| rows.get(index)));
         // Scores that only a top-k reads are checked stratum by stratum, while they are in the
         // cache. If one is bad, a pass in the rows' own order names the first.
-        let bad_outside =
-            outside.clone().any(|row| self.items.scores.get(row).is_some_and(|score| !score.is_finite()));
-        if let Some(scores) =
-            source.scores.filter(|_| bad_outside || pieces.as_ref().err() == Some(&BAD_SCORE))
-        {
+        let bad_outside = outside.clone().any(|row| self.items.scores.get(row).is_some_and(|score| !score.is_finite()));
+        if let Some(scores) = source.scores.filter(|_| bad_outside || pieces.as_ref().err() == Some(&BAD_SCORE)) {
             let mut reader = NumberReader::new(scores, Bounds::RANKED);
             runs(0..scores.len(), BLOCK).try_for_each(|block| reader.read(block).map(drop))?;
         }
@@ -85,22 +82,15 @@ impl<'a> Arranged<'a> {
 
         let empty = Counts::new(&whole.layout, whole.groups.rows())?;
         let start = [if self.choice.is_some() { empty.clone() } else { whole.counts.clone() }, empty];
-        let totals = pieces
-            .iter()
-            .fold(start, |[pool, subset], (_, more)| [pool.plus(&more[0]), subset.plus(&more[1])]);
+        let totals =
+            pieces.iter().fold(start, |[pool, subset], (_, more)| [pool.plus(&more[0]), subset.plus(&more[1])]);
         let batch = Batch::join(pieces.into_iter().map(|(batch, _)| batch).collect())?;
-        let unassigned =
-            outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
+        let unassigned = outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
         Strata::new(batch, self.order.labels, source, whole, [&totals[0], &totals[1]], unassigned)
     }
 
     /// The results for some strata, and their pools and subsets added up.
-    fn audit_run(
-        &self,
-        strata: Range<usize>,
-        request: Request,
-        census: &Census,
-    ) -> Result<(Batch, [Counts; 2])> {
+    fn audit_run(&self, strata: Range<usize>, request: Request, census: &Census) -> Result<(Batch, [Counts; 2])> {
         let (whole, detail) = (&*self.items.population, Detail::of(request.measures));
         let groups = whole.groups.labelled;
         let mut batch = Batch::with_room(&request, strata.len(), groups)?;
@@ -141,14 +131,10 @@ impl<'a> Arranged<'a> {
             Choice::Counts(ref selected) => {
                 return self.items.add(rows, Some(selected), detail, subset).map(|()| None);
             }
-            Choice::Flags(ref flags) => {
-                rows.flagged(rows.of(flags, &mut buffers.flags)?, &mut buffers.picked)
-            }
+            Choice::Flags(ref flags) => rows.flagged(rows.of(flags, &mut buffers.flags)?, &mut buffers.picked),
             Choice::Top(k, ties) => {
                 let scores = rows.of(&self.items.scores, &mut buffers.scores)?;
-                (0..scores.len().min(256))
-                    .step_by(8)
-                    .for_each(|ahead| prefetch(scores, scores.len() + 256 + ahead));
+                (0..scores.len().min(256)).step_by(8).for_each(|ahead| prefetch(scores, scores.len() + 256 + ahead));
                 if !Bounds::RANKED.hold_for(scores) {
                     return Err(BAD_SCORE);
                 }

@@ -47,9 +47,7 @@ impl Ids {
             (low, high) = (low.min(least), high.max(most));
         }
         Ok(match high.saturating_sub(low) {
-            span @ 0.. if span < 8 * column.len() as i128 => {
-                Self::Dense(low, memory::zeroed(span as usize + 1)?)
-            }
+            span @ 0.. if span < 8 * column.len() as i128 => Self::Dense(low, memory::zeroed(span as usize + 1)?),
             _ => Self::Hashed(low, Memo::with_room(column.len())?),
         })
     }
@@ -64,9 +62,9 @@ impl Ids {
                     let id = text.get(row).ok_or_else(|| column.fault(position, Fault::Corrupt))?;
                     book.code(&text.encoding.to_utf8(id))? == code
                 }
-                (Self::Dense(low, slots), Values::Integers(ids)) => slots
-                    .get_mut((ids.get(row) - *low) as usize)
-                    .is_some_and(|slot| std::mem::replace(slot, code) == 0),
+                (Self::Dense(low, slots), Values::Integers(ids)) => {
+                    slots.get_mut((ids.get(row) - *low) as usize).is_some_and(|slot| std::mem::replace(slot, code) == 0)
+                }
                 (Self::Hashed(low, memo), Values::Integers(ids)) => {
                     let key = [(ids.get(row) - *low) as u64];
                     memo.get(&key) == 0 && memo.insert(key, code).map(|()| true)?
@@ -83,15 +81,12 @@ impl Ids {
     /// The ids of a pool of `length` items, in order.
     pub fn labels(&self, length: usize) -> Vec<Label<'_>> {
         let mut labels = vec![Label::Integer(0); length];
-        let mut place =
-            |code: u32, label| labels.get_mut((code as usize).wrapping_sub(1)).map(|slot| *slot = label);
+        let mut place = |code: u32, label| labels.get_mut((code as usize).wrapping_sub(1)).map(|slot| *slot = label);
         match self {
-            Self::Dense(low, slots) => {
-                (*low..).zip(slots).for_each(|(id, &code)| _ = place(code, Label::Integer(id)))
+            Self::Dense(low, slots) => (*low..).zip(slots).for_each(|(id, &code)| _ = place(code, Label::Integer(id))),
+            Self::Hashed(low, memo) => {
+                memo.entries().for_each(|([key], code)| _ = place(code, Label::Integer(low + i128::from(key))))
             }
-            Self::Hashed(low, memo) => memo
-                .entries()
-                .for_each(|([key], code)| _ = place(code, Label::Integer(low + i128::from(key)))),
             Self::Text(book) => {
                 (1..=length as u32).for_each(|code| _ = place(code, Label::Utf8(book.string(code).into())))
             }

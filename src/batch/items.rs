@@ -63,10 +63,7 @@ impl Detail {
 
 impl<'a> Items<'a> {
     /// `scores` reads the scores, by copying or borrowing them.
-    pub fn new(
-        source: &Source<'a>,
-        scores: impl Fn(&'a Column<'a>, Bounds) -> Result<Cow<'a, [f64]>>,
-    ) -> Result<Self> {
+    pub fn new(source: &Source<'a>, scores: impl Fn(&'a Column<'a>, Bounds) -> Result<Cow<'a, [f64]>>) -> Result<Self> {
         let mut scan = Scan::new(source, Selection::Nothing, Room::GROUPS)?;
         let population = Arc::clone(&scan.tally.population);
         let totals = source.weights.and_then(|weights| weights.totals);
@@ -77,8 +74,7 @@ impl<'a> Items<'a> {
             0x101..=0x1_0000 => PackedKeys::U16(scan.keys(|key| key as u16)?),
             _ => PackedKeys::U32(scan.keys(|key| key)?),
         };
-        let scores =
-            totals.or(source.scores).map(|column| scores(column, Layout::PLAIN.bounds)).transpose()?;
+        let scores = totals.or(source.scores).map(|column| scores(column, Layout::PLAIN.bounds)).transpose()?;
         let counts = source.weights.map(|weights| read_counts(weights.counts, None)).transpose()?;
         let (length, summed) = (source.rows(), totals.is_some());
         Ok(Self { population, length, keys, shift, scores: scores.unwrap_or_default(), counts, summed })
@@ -104,11 +100,8 @@ impl<'a> Items<'a> {
         let layout = &self.population.layout;
         if let Some(counts) = counts {
             for item in (0..rows.len()).map(|index| rows.get(index)).filter(|&item| counts[item] > 0.0) {
-                let sum = if detail.sums {
-                    self.scores[item] * if self.summed { 1.0 } else { counts[item] }
-                } else {
-                    0.0
-                };
+                let sum =
+                    if detail.sums { self.scores[item] * if self.summed { 1.0 } else { counts[item] } } else { 0.0 };
                 sheet.add_one(layout, self.keys.get(item), counts[item] as u64, sum);
             }
             return interrupt::checkpoint(rows.len());
@@ -191,11 +184,7 @@ impl Rows<'_> {
 
     /// These rows of `all`: in place if they are a run, or else copied to `buffer`.
     #[inline]
-    pub fn of<'b, T: bytemuck::Zeroable + Copy>(
-        self,
-        all: &'b [T],
-        buffer: &'b mut Vec<T>,
-    ) -> Result<&'b [T]> {
+    pub fn of<'b, T: bytemuck::Zeroable + Copy>(self, all: &'b [T], buffer: &'b mut Vec<T>) -> Result<&'b [T]> {
         if let Self::Run { start, length } = self {
             return Ok(&all[start..start + length]);
         }

@@ -27,13 +27,7 @@ pub struct Picker {
 impl Picker {
     /// Fills `positions` from `rows` of the members. After an error the picker must be dropped.
     #[inline]
-    pub fn pick(
-        &mut self,
-        members: Members,
-        rows: Range<usize>,
-        ids: Option<&Ids>,
-        length: usize,
-    ) -> Result<()> {
+    pub fn pick(&mut self, members: Members, rows: Range<usize>, ids: Option<&Ids>, length: usize) -> Result<()> {
         let renumber = |error: Error| error.counted_from(rows.start);
         self.read(members, rows.clone(), ids).map_err(renumber)?;
         if (16..=FEW).contains(&self.positions.len())
@@ -93,9 +87,7 @@ impl Picker {
         for (row, &position) in (first_row..).zip(&self.positions) {
             let (word, bit) = (position as usize / 64, 1 << (position % 64));
             if position as usize >= length || seen[word] & bit != 0 {
-                return Err(
-                    column.fault(row, if position as usize >= length { unknown } else { Fault::Repeated })
-                );
+                return Err(column.fault(row, if position as usize >= length { unknown } else { Fault::Repeated }));
             }
             seen[word] |= bit;
         }

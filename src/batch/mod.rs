@@ -43,8 +43,7 @@ impl Request<'_> {
     }
 
     fn check_size(&self, subsets: usize, groups: usize) -> Result<()> {
-        Limit::ResultValues
-            .check(subsets.saturating_mul(self.measures.len().max(self.metrics_per_subset(groups))))
+        Limit::ResultValues.check(subsets.saturating_mul(self.measures.len().max(self.metrics_per_subset(groups))))
     }
 
     /// About how many nanoseconds measuring takes, for subsets that hold `items` in all.

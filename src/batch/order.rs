@@ -31,20 +31,14 @@ impl Order {
     /// `None` as soon as some value turns out to have more than one run of rows.
     fn of_runs(by: &[Column]) -> Result<Option<Self>> {
         let (length, work) = (by[0].len(), by[0].len() / 2);
-        let pieces =
-            threads::map(threads::pieces(length, work.min(800_000)), work, |rows| find_runs(by, rows))?;
+        let pieces = threads::map(threads::pieces(length, work.min(800_000)), work, |rows| find_runs(by, rows))?;
         let Some(pieces) = pieces.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let (labels, targets) = Groups::of_codes(
-            pieces.iter().map(|runs| (&runs.grouper, runs.codes.as_slice())),
-            by.len(),
-            false,
-        )?;
+        let (labels, targets) =
+            Groups::of_codes(pieces.iter().map(|runs| (&runs.grouper, runs.codes.as_slice())), by.len(), false)?;
         Limit::Parts.check(labels.rows())?;
         let starts = pieces.iter().flat_map(|runs| runs.starts.iter().copied());
         let mut places = vec![0..0; labels.rows()];
-        for ((start, end), &stratum) in
-            starts.clone().zip(starts.skip(1).chain([length as u32])).zip(&targets)
-        {
+        for ((start, end), &stratum) in starts.clone().zip(starts.skip(1).chain([length as u32])).zip(&targets) {
             match &mut places[stratum as usize] {
                 place if place.end == 0 => *place = start..end,
                 // A run that two pieces share.
@@ -67,31 +61,25 @@ impl Order {
 
         let mut rows: Vec<u32> = memory::zeroed(strata.len())?;
         let shares: Vec<_> = runs(0..places.len(), places.len().div_ceil(threads::cap().min(4))).collect();
-        let spans: Vec<_> = shares
-            .iter()
-            .map(|share| places[share.start].start as usize..places[share.end - 1].end as usize)
-            .collect();
+        let spans: Vec<_> =
+            shares.iter().map(|share| places[share.start].start as usize..places[share.end - 1].end as usize).collect();
         let jobs = shares.into_iter().zip(threads::with_outputs(&spans, &mut rows)).collect();
-        threads::map(
-            jobs,
-            2 * strata.len(),
-            |(share, (span, out)): (Range<usize>, (Range<usize>, &mut [u32]))| {
-                let mut next: Vec<u32> =
-                    places[share.clone()].iter().map(|place| place.start - span.start as u32).collect();
-                let (first, count) = (share.start as u32, share.len() as u32);
-                for block in runs(0..strata.len(), 1 << 16) {
-                    interrupt::checkpoint(block.len())?;
-                    let strata = &strata[block.clone()];
-                    let place = |index: usize| {
-                        let next = &mut next[(strata[index] - first) as usize];
-                        out[*next as usize] = (block.start + index) as u32;
-                        *next += 1;
-                    };
-                    vectorized!(simd => each_match(simd, strata, |strata: u32x16<_>| (strata - first).simd_lt(count), place));
-                }
-                Ok(())
-            },
-        )?;
+        threads::map(jobs, 2 * strata.len(), |(share, (span, out)): (Range<usize>, (Range<usize>, &mut [u32]))| {
+            let mut next: Vec<u32> =
+                places[share.clone()].iter().map(|place| place.start - span.start as u32).collect();
+            let (first, count) = (share.start as u32, share.len() as u32);
+            for block in runs(0..strata.len(), 1 << 16) {
+                interrupt::checkpoint(block.len())?;
+                let strata = &strata[block.clone()];
+                let place = |index: usize| {
+                    let next = &mut next[(strata[index] - first) as usize];
+                    out[*next as usize] = (block.start + index) as u32;
+                    *next += 1;
+                };
+                vectorized!(simd => each_match(simd, strata, |strata: u32x16<_>| (strata - first).simd_lt(count), place));
+            }
+            Ok(())
+        })?;
         Ok(Self { labels: population.groups, places, rows: Some(rows) })
     }
 }
@@ -116,9 +104,7 @@ fn find_runs<'a>(by: &'a [Column<'a>], rows: Range<usize>) -> Result<Option<Runs
         codes[0] = codes[BLOCK];
         found.grouper.encode(block.clone(), &mut codes[1..=block.len()])?;
         memory::grow(&mut seen, found.grouper.size())?;
-        [&mut found.codes, &mut found.starts]
-            .into_iter()
-            .try_for_each(|list| memory::reserve(list, block.len()))?;
+        [&mut found.codes, &mut found.starts].into_iter().try_for_each(|list| memory::reserve(list, block.len()))?;
         let mut repeated = false;
         let begin = |index: usize| {
             repeated |= std::mem::replace(&mut seen[codes[index + 1] as usize], true);

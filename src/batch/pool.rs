@@ -87,8 +87,7 @@ impl Pool {
 
     pub fn contents(&self) -> Result<Contents<'_>> {
         let (items, layout) = (&self.items, &self.population().layout);
-        let (mut rows, mut conditioned) =
-            (memory::with_capacity(self.rows())?, memory::with_capacity(self.rows())?);
+        let (mut rows, mut conditioned) = (memory::with_capacity(self.rows())?, memory::with_capacity(self.rows())?);
         for key in (0..self.rows()).map(|item| items.keys.get(item)) {
             rows.push(key >> items.shift);
             conditioned.push(layout.condition && layout.class(key as usize % (1 << items.shift)).conditioned);
@@ -129,16 +128,9 @@ impl Pool {
         let mut tally = None;
         let batch = self.audit_run(subsets, 0..1, request, |sheet| {
             let mut counts = Counts::new(&self.population().layout, sheet.rows.len())?;
-            sheet
-                .rows
-                .iter()
-                .enumerate()
-                .for_each(|(index, &row)| counts.add_row(index, &sheet.counts, row as usize));
-            tally = Some(Tally::sparse(
-                Arc::clone(self.population()),
-                counts,
-                sheet.sparse.then(|| sheet.rows.clone()),
-            ));
+            sheet.rows.iter().enumerate().for_each(|(index, &row)| counts.add_row(index, &sheet.counts, row as usize));
+            tally =
+                Some(Tally::sparse(Arc::clone(self.population()), counts, sheet.sparse.then(|| sheet.rows.clone())));
             Ok(())
         });
         match (batch, tally) {
@@ -189,8 +181,7 @@ impl Pool {
                 let mut positions = Vec::new();
                 for next in run.start..=run.end {
                     if next < run.end {
-                        let picked =
-                            picker.pick(members, ends[next]..ends[next + 1], self.ids.as_ref(), self.rows());
+                        let picked = picker.pick(members, ends[next]..ends[next + 1], self.ids.as_ref(), self.rows());
                         picked.map_err(|error| error.in_subset(next))?;
                         self.items.expect(&picker.positions, detail);
                     }
@@ -209,9 +200,7 @@ impl Pool {
                 let mut reader = FlagReader::new(flags, run.start * self.rows()..run.end * self.rows());
                 for subset in run {
                     let added = self.add_mask(&mut reader, subset * self.rows(), detail, &mut sheet);
-                    added
-                        .and_then(|()| measure(&mut sheet, &mut batch))
-                        .map_err(|error| error.in_subset(subset))?;
+                    added.and_then(|()| measure(&mut sheet, &mut batch)).map_err(|error| error.in_subset(subset))?;
                     sheet.clear();
                 }
             }
@@ -244,13 +233,7 @@ impl Pool {
         self.items.add(Rows::Listed(positions), self.items.counts.as_deref(), detail, sheet)
     }
 
-    fn add_mask(
-        &self,
-        reader: &mut FlagReader,
-        start: usize,
-        detail: Detail,
-        sheet: &mut Sheet,
-    ) -> Result<()> {
+    fn add_mask(&self, reader: &mut FlagReader, start: usize, detail: Detail, sheet: &mut Sheet) -> Result<()> {
         const MASK_BLOCK: usize = 4 * BLOCK;
         let only_counts = !(detail.classes || detail.sums || sheet.sparse || self.items.counts.is_some());
         let (mut bytes, mut positions) = ([0; MASK_BLOCK], Vec::new());
@@ -330,9 +313,7 @@ impl Batch {
             Ok(())
         }
         if !places.is_sorted() {
-            [&mut self.values, &mut self.metrics]
-                .into_iter()
-                .try_for_each(|entries| scatter(entries, places))?;
+            [&mut self.values, &mut self.metrics].into_iter().try_for_each(|entries| scatter(entries, places))?;
             [&mut self.sizes, &mut self.tied].into_iter().try_for_each(|entries| scatter(entries, places))?;
         }
         Ok(())

@@ -78,26 +78,18 @@ impl Sheet {
     pub fn add_staged(&mut self, layout: &Layout, length: usize, detail: Detail) {
         if self.sparse || (detail.classes && self.counts.width > NARROW) {
             for item in 0..length {
-                self.add_one(
-                    layout,
-                    self.stage.keys[item],
-                    1,
-                    if detail.sums { self.stage.scores[item] } else { 0.0 },
-                );
+                self.add_one(layout, self.stage.keys[item], 1, if detail.sums { self.stage.scores[item] } else { 0.0 });
             }
             return;
         }
-        let (keys, shift, Counts { width, counts, sums }) =
-            (&self.stage.keys[..length], self.shift, &mut self.counts);
+        let (keys, shift, Counts { width, counts, sums }) = (&self.stage.keys[..length], self.shift, &mut self.counts);
         vectorized!(match detail.classes {
             true => count_classes(keys, shift, layout, counts, *width),
             false => count_rows(keys, shift, self.rows.len(), counts, *width),
         });
         if detail.sums {
             let sums = sums.as_mut_slice();
-            keys.iter()
-                .zip(&self.stage.scores)
-                .for_each(|(&key, score)| sums[(key >> shift) as usize] += score);
+            keys.iter().zip(&self.stage.scores).for_each(|(&key, score)| sums[(key >> shift) as usize] += score);
         }
     }
 
@@ -115,9 +107,7 @@ impl Sheet {
     #[inline]
     pub fn totals(&self) -> (u64, f64) {
         let rows = self.rows.iter().map(|&row| row as usize);
-        rows.fold((0, 0.0), |(size, total), row| {
-            (size + self.counts.count(row, ALL), total + self.counts.sum(row))
-        })
+        rows.fold((0, 0.0), |(size, total), row| (size + self.counts.count(row, ALL), total + self.counts.sum(row)))
     }
 
     /// This sheet as a subset of a whole pool.
@@ -193,8 +183,7 @@ fn count_rows(keys: &[u32], shift: u32, rows: usize, counts: &mut [u64], width: 
 fn count_classes(keys: &[u32], shift: u32, layout: &Layout, counts: &mut [u64], width: usize) {
     let (mut rows, columns) = ([[0_u8; NARROW]; FEW_ROWS], layout.class_columns());
     for &key in keys {
-        let (row, class) =
-            (&mut rows[(key >> shift) as usize % FEW_ROWS], columns[key as usize % (1 << shift)]);
+        let (row, class) = (&mut rows[(key >> shift) as usize % FEW_ROWS], columns[key as usize % (1 << shift)]);
         for column in 0..NARROW {
             row[column] = row[column].wrapping_add(class[column]);
         }

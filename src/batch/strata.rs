@@ -67,13 +67,9 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
     let Population { groups: tuples, layout, counts: pool } = &*joint.population;
     let subset = joint.subset()?;
     let first = tuples.attributes.len() - source.groups.len();
-    let (labels, stratum_of) =
-        Groups::collect(tuples.attributes[..first].to_vec(), &tuples.ranks[..first], false)?;
-    let (groups, group_of) = Groups::collect(
-        tuples.attributes[first..].to_vec(),
-        &tuples.ranks[first..],
-        source.missing == Missing::Group,
-    )?;
+    let (labels, stratum_of) = Groups::collect(tuples.attributes[..first].to_vec(), &tuples.ranks[..first], false)?;
+    let (groups, group_of) =
+        Groups::collect(tuples.attributes[first..].to_vec(), &tuples.ranks[first..], source.missing == Missing::Group)?;
     Limit::Groups.check(groups.rows())?;
     if source.missing == Missing::Raise && groups.labelled < groups.rows() {
         first_unlabelled(source.groups)?;
@@ -99,8 +95,7 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
     let (pool_size, work) = (census.items, request.work(runs.len(), 4 * pool.rows(), groups));
     let batches = threads::map(threads::pieces(runs.len(), work), work, |strata| {
         let (mut batch, mut pairs) = (Batch::with_room(&request, strata.len(), groups)?, Vec::new());
-        let (pool, subset, census) =
-            if within { (pool, &*subset, None) } else { (&whole.counts, pool, Some(&census)) };
+        let (pool, subset, census) = if within { (pool, &*subset, None) } else { (&whole.counts, pool, Some(&census)) };
         for rows in &runs[strata] {
             interrupt::checkpoint(request.work(1, rows.len(), groups))?;
             pairs.clear();
@@ -108,11 +103,7 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
             for (row, &group) in rows.clone().zip(&group_of[rows.clone()]) {
                 (size, total) = (size + subset.count(row, ALL), total + subset.sum(row));
                 if (group as usize) < groups {
-                    pairs.push(Pair {
-                        group,
-                        pool: if within { row as u32 } else { group },
-                        subset: row as u32,
-                    });
+                    pairs.push(Pair { group, pool: if within { row as u32 } else { group }, subset: row as u32 });
                 }
             }
             batch.push(
@@ -136,8 +127,7 @@ impl Strata {
         unassigned: u64,
     ) -> Result<Self> {
         let (Groups { attributes, ranks, labelled }, layout) = (whole.groups.clone(), whole.layout.clone());
-        let (pooled, rows) =
-            Tally::from_rows(attributes, ranks, source.missing == Missing::Group, layout, totals)?;
+        let (pooled, rows) = Tally::from_rows(attributes, ranks, source.missing == Missing::Group, layout, totals)?;
         let kept = (0..labelled as u32).filter(|&group| rows[group as usize] != u32::MAX).collect();
         Ok(Self { batch, labels, pooled, kept, unassigned })
     }

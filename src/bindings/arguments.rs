@@ -21,13 +21,7 @@ pub struct PyLayout(pub Layout);
 #[pymethods]
 impl PyLayout {
     #[new]
-    fn new(
-        condition: bool,
-        sums: bool,
-        threshold: Option<f64>,
-        edges: Vec<f64>,
-        float32: bool,
-    ) -> PyResult<Self> {
+    fn new(condition: bool, sums: bool, threshold: Option<f64>, edges: Vec<f64>, float32: bool) -> PyResult<Self> {
         Ok(Self(Layout::new(condition, sums, threshold, edges, float32)?))
     }
 
@@ -66,7 +60,6 @@ impl Named<'_> {
 }
 
 /// Groups, scores, condition, the condition's value, counts, score totals, layout and `missing`.
-#[derive(FromPyObject)]
 pub struct SourceArgument<'py>(
     Named<'py>,
     Option<Held<'py>>,
@@ -77,6 +70,16 @@ pub struct SourceArgument<'py>(
     Bound<'py, PyLayout>,
     Missing,
 );
+
+/// Not derived, as that would turn an `InputError` from a field into a `TypeError`.
+impl<'py> FromPyObject<'_, 'py> for SourceArgument<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (groups, scores, condition, wanted, counts, totals, layout, missing) = object.extract()?;
+        Ok(Self(groups, scores, condition, wanted, counts, totals, layout, missing))
+    }
+}
 
 impl SourceArgument<'_> {
     pub fn with<T>(&self, body: impl FnOnce(&Source) -> PyResult<T>) -> PyResult<T> {
@@ -123,10 +126,7 @@ impl<'py> FromPyObject<'_, 'py> for Way<'py> {
 fn choose<T: Copy>(argument: &str, object: Borrowed<PyAny>, choices: [(&str, T); 3]) -> PyResult<T> {
     let given = object.extract::<&str>().ok();
     choices.iter().find(|(name, _)| Some(*name) == given).map(|&(_, choice)| choice).ok_or_else(|| {
-        InputError::new_err(format!(
-            "{argument} is {object:?}, but must be one of {:?}",
-            choices.map(|(name, _)| name)
-        ))
+        InputError::new_err(format!("{argument} is {object:?}, but must be one of {:?}", choices.map(|(name, _)| name)))
     })
 }
 
@@ -134,11 +134,7 @@ impl FromPyObject<'_, '_> for Missing {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
-        choose(
-            "missing",
-            object,
-            [("exclude", Self::Exclude), ("group", Self::Group), ("raise", Self::Raise)],
-        )
+        choose("missing", object, [("exclude", Self::Exclude), ("group", Self::Group), ("raise", Self::Raise)])
     }
 }
 
@@ -146,11 +142,7 @@ impl FromPyObject<'_, '_> for Ties {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
-        choose(
-            "ties",
-            object,
-            [("first", Self::First), ("include", Self::Include), ("exclude", Self::Exclude)],
-        )
+        choose("ties", object, [("first", Self::First), ("include", Self::Include), ("exclude", Self::Exclude)])
     }
 }
 
@@ -199,10 +191,7 @@ impl<'py> IntoPyObject<'py> for Label<'_> {
             Self::Utf8(bytes) => match std::str::from_utf8(&bytes) {
                 Ok(text) => PyString::new(py, text).into_any(),
                 Err(_) => {
-                    return Err(InputError::new_err(format!(
-                        "a label is not valid Unicode: {}",
-                        bytes.escape_ascii()
-                    )));
+                    return Err(InputError::new_err(format!("a label is not valid Unicode: {}", bytes.escape_ascii())));
                 }
             },
         })
@@ -212,9 +201,7 @@ impl<'py> IntoPyObject<'py> for Label<'_> {
 /// From Python a measure is its position in `MEASURE_NAMES`.
 pub fn measure(index: u8, layout: &Layout) -> PyResult<Measure> {
     let found = Measure::NAMED.get(usize::from(index)).filter(|(_, measure)| measure.fits(layout));
-    found
-        .map(|&(_, measure)| measure)
-        .ok_or_else(|| InputError::new_err("the tally lacks what a measure needs"))
+    found.map(|&(_, measure)| measure).ok_or_else(|| InputError::new_err("the tally lacks what a measure needs"))
 }
 
 pub fn measures(indices: &[u8], layout: &Layout) -> PyResult<Vec<Measure>> {

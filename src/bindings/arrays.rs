@@ -23,8 +23,7 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let array = object.cast::<PyUntypedArray>()?.to_owned();
-        if array.is_c_contiguous() && array.is_aligned() && array.dtype().is_native_byteorder() != Some(false)
-        {
+        if array.is_c_contiguous() && array.is_aligned() && array.dtype().is_native_byteorder() != Some(false) {
             return Ok(Self(array));
         }
         let native = array.dtype().call_method1("newbyteorder", ("=",))?;
@@ -55,18 +54,13 @@ impl Array<'_> {
         // SAFETY: a contiguous array owns `length` bytes from its data pointer, and `self` keeps
         // it alive. The core only reads them, and is sound for any values that it finds there.
         bytemuck::cast_slice(unsafe {
-            std::slice::from_raw_parts(
-                (*_PyArray_GET_ITEM_DATA(self.0.as_array_ptr())).data.cast::<u8>(),
-                length,
-            )
+            std::slice::from_raw_parts((*_PyArray_GET_ITEM_DATA(self.0.as_array_ptr())).data.cast::<u8>(), length)
         })
     }
 
     fn values(&self) -> PyResult<Values<'_>> {
         let dtype = self.0.dtype();
-        let text = |encoding| {
-            Values::Text(Text { strings: Strings::Fixed(dtype.itemsize(), self.slice()), encoding })
-        };
+        let text = |encoding| Values::Text(Text { strings: Strings::Fixed(dtype.itemsize(), self.slice()), encoding });
         Ok(match (dtype.kind(), dtype.itemsize()) {
             (b'b', 1) => Values::Bools(Bools::Bytes(self.slice())),
             (b'i', 1) => Values::Integers(Integers::I8(self.slice())),

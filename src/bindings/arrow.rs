@@ -43,10 +43,7 @@ impl ArrowColumn {
         // SAFETY: capsules of these names hold a schema and an array. Both capsules are still
         // alive, as they are only shadowed, and this moves their contents out.
         let (schema, array) = unsafe {
-            (
-                FFI_ArrowSchema::from_raw(schema.as_ptr().cast()),
-                FFI_ArrowArray::from_raw(array.as_ptr().cast()),
-            )
+            (FFI_ArrowSchema::from_raw(schema.as_ptr().cast()), FFI_ArrowArray::from_raw(array.as_ptr().cast()))
         };
         Self::from_parts(&schema, vec![array])
     }
@@ -66,9 +63,7 @@ impl ArrowColumn {
                 )));
             }
             let offsets: Vec<usize> = match data.data_type() {
-                DataType::List(_) => {
-                    data.buffer::<i32>(0)[..=data.len()].iter().map(|&end| end as usize).collect()
-                }
+                DataType::List(_) => data.buffer::<i32>(0)[..=data.len()].iter().map(|&end| end as usize).collect(),
                 DataType::LargeList(_) => {
                     data.buffer::<i64>(0)[..=data.len()].iter().map(|&end| end as usize).collect()
                 }
@@ -96,8 +91,7 @@ impl ArrowColumn {
     }
 
     fn from_stream(mut stream: FFI_ArrowArrayStream) -> PyResult<Self> {
-        let (Some(get_schema), Some(get_next), Some(_)) =
-            (stream.get_schema(), stream.get_next(), stream.release())
+        let (Some(get_schema), Some(get_next), Some(_)) = (stream.get_schema(), stream.get_next(), stream.release())
         else {
             return Err(unreadable("its stream was already consumed"));
         };
@@ -137,9 +131,8 @@ impl ArrowColumn {
 
     pub fn column<'a>(&'a self, name: &'a str) -> PyResult<Column<'a>> {
         let chunks = self.chunks.iter().filter(|data| !data.is_empty()).map(|data| {
-            chunk(data).ok_or_else(|| {
-                InputError::new_err(format!("{name}: cannot read a column of {}", data.data_type()))
-            })
+            chunk(data)
+                .ok_or_else(|| InputError::new_err(format!("{name}: cannot read a column of {}", data.data_type())))
         });
         Ok(Column::chunked(name, chunks.collect::<PyResult<_>>()?))
     }
@@ -159,8 +152,7 @@ fn chunk(data: &ArrayData) -> Option<Chunk<'_>> {
         DataType::LargeUtf8 | DataType::LargeBinary => text(Strings::Offsets64(typed(data, 1)?, bytes(1))),
         DataType::Utf8View | DataType::BinaryView => {
             let views: &[[u32; 4]] = typed(data, 0)?;
-            let buffers =
-                [bytemuck::cast_slice(views)].into_iter().chain((1..data.buffers().len()).map(bytes));
+            let buffers = [bytemuck::cast_slice(views)].into_iter().chain((1..data.buffers().len()).map(bytes));
             text(Strings::Views(views, buffers.collect()))
         }
         DataType::Dictionary(key, _) => {
@@ -169,11 +161,7 @@ fn chunk(data: &ArrayData) -> Option<Chunk<'_>> {
         other => Values::Integers(integers(data, other)?),
     };
     let nulls = data.nulls().filter(|nulls| nulls.null_count() > 0);
-    Some(Chunk::new(
-        values,
-        data.len(),
-        nulls.map(|nulls| Nulls::Valid(Bools::Bits(nulls.validity(), nulls.offset()))),
-    ))
+    Some(Chunk::new(values, data.len(), nulls.map(|nulls| Nulls::Valid(Bools::Bits(nulls.validity(), nulls.offset())))))
 }
 
 /// Dates and times are read as the integers they are stored as.

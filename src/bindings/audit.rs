@@ -25,8 +25,8 @@ pub fn audit(
         let measures = arguments::measures(measures, source.layout)?;
         let finish = |selection| {
             let tally = source.tally(selection)?;
-            let values = tally
-                .compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?;
+            let values =
+                tally.compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?;
             Ok((PyTally(tally), values, if let Selection::Top(cut) = selection { cut.tied } else { 0 }))
         };
         let rows = source.rows();
@@ -57,12 +57,8 @@ pub fn audit(
 }
 
 /// Values, metrics, subset sizes and ties, each flat.
-pub type BatchArrays<'py> = (
-    Bound<'py, PyArray1<f64>>,
-    Bound<'py, PyArray1<f64>>,
-    Bound<'py, PyArray1<u64>>,
-    Bound<'py, PyArray1<u64>>,
-);
+pub type BatchArrays<'py> =
+    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u64>>, Bound<'py, PyArray1<u64>>);
 
 pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
     (values.into_pyarray(py), metrics.into_pyarray(py), sizes.into_pyarray(py), tied.into_pyarray(py))

@@ -56,8 +56,7 @@ impl PairScan {
     /// Each person's violations, the smallest constant, and the worst pairs.
     fn findings<'py>(&self, py: Python<'py>) -> (Bound<'py, PyArray1<i64>>, f64, Worst) {
         let counts: Vec<i64> = self.counts.iter().map(|count| count.load(Relaxed).into()).collect();
-        let worst =
-            self.found.worst.iter().map(|v| (v.pair.0, v.pair.1, v.outcome_distance, v.distance, v.excess));
+        let worst = self.found.worst.iter().map(|v| (v.pair.0, v.pair.1, v.outcome_distance, v.distance, v.excess));
         (counts.into_pyarray(py), self.found.smallest_constant, worst.collect())
     }
 
@@ -85,19 +84,10 @@ impl PairScan {
         let distances = match (&self.features, &given) {
             (Some(space), _) => Distances::Features(space),
             (None, Some(given)) if given.ndim() == 2 => Distances::Square(given.as_slice()?),
-            (None, given) => {
-                Distances::Condensed(given.as_ref().map_or(Ok(&[][..]), |given| given.as_slice())?)
-            }
+            (None, given) => Distances::Condensed(given.as_ref().map_or(Ok(&[][..]), |given| given.as_slice())?),
         };
         let (constant, tolerance, keep) = self.settings;
-        let test = Test {
-            people: self.counts.len(),
-            outcomes: &self.outcomes,
-            distances,
-            constant,
-            tolerance,
-            keep,
-        };
+        let test = Test { people: self.counts.len(), outcomes: &self.outcomes, distances, constant, tolerance, keep };
         run(py, pairs, || work(&test))
     }
 }

@@ -17,12 +17,7 @@ use pyo3::prelude::*;
 use crate::error::{Error, Result};
 use crate::machine::{interrupt, threads};
 
-pyo3::create_exception!(
-    fins_rs,
-    InputError,
-    PyValueError,
-    "The input cannot be audited; the message says why."
-);
+pyo3::create_exception!(fins_rs, InputError, PyValueError, "The input cannot be audited; the message says why.");
 
 /// Below this many items a call is over sooner than another thread could use the GIL.
 const ITEMS_TO_DETACH: usize = 1 << 14;
@@ -31,9 +26,7 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
             // `signalled` left the signal handler's exception with the interpreter.
-            Error::Interrupted => {
-                Python::attach(PyErr::take).unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
-            }
+            Error::Interrupted => Python::attach(PyErr::take).unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
             Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
             _ => InputError::new_err(error.to_string()),
         }
@@ -45,9 +38,7 @@ fn run<T: Send>(py: Python<'_>, items: usize, work: impl FnOnce() -> Result<T> +
     let guarded = || catch_unwind(AssertUnwindSafe(work)).ok();
     match if items < ITEMS_TO_DETACH { guarded() } else { py.detach(guarded) } {
         Some(result) => Ok(result?),
-        None => {
-            Err(PyRuntimeError::new_err("internal error in fins_rs; was an input changed during the call?"))
-        }
+        None => Err(PyRuntimeError::new_err("internal error in fins_rs; was an input changed during the call?")),
     }
 }
 

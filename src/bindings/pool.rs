@@ -45,18 +45,13 @@ impl PyPool {
     /// The pool with nothing selected.
     fn tally(&self) -> PyResult<PyTally> {
         let population = self.0.population();
-        Ok(PyTally(Tally::sparse(
-            Arc::clone(population),
-            Counts::new(&population.layout, 0)?,
-            Some(Vec::new()),
-        )))
+        Ok(PyTally(Tally::sparse(Arc::clone(population), Counts::new(&population.layout, 0)?, Some(Vec::new()))))
     }
 
     fn audit(&self, py: Python<'_>, way: Way, measures: &[u8]) -> PyResult<(PyTally, Vec<f64>, u64)> {
         let measures = arguments::measures(measures, &self.0.population().layout)?;
         let request = Request { measures: &measures, by_group: false };
-        let (tally, batch) =
-            self.with_subsets(py, &way, None, 0, |subsets| self.0.audit(subsets, request))?;
+        let (tally, batch) = self.with_subsets(py, &way, None, 0, |subsets| self.0.audit(subsets, request))?;
         Ok((PyTally(tally), batch.values, batch.tied.first().copied().unwrap_or(0)))
     }
 
@@ -69,8 +64,7 @@ impl PyPool {
         measures: &[u8],
         by_group: bool,
     ) -> PyResult<BatchArrays<'py>> {
-        let (measures, marks) =
-            (arguments::measures(measures, &self.0.population().layout)?, marks.as_slice()?);
+        let (measures, marks) = (arguments::measures(measures, &self.0.population().layout)?, marks.as_slice()?);
         let request = Request { measures: &measures, by_group };
         let work = marks.len().saturating_mul(64);
         Ok(batch_arrays(
@@ -84,14 +78,7 @@ impl PyPool {
         let contents = self.0.contents()?;
         let (rows, conditioned) = (contents.rows.into_pyarray(py), contents.conditioned.into_pyarray(py));
         let counts = contents.counts.map(|counts| PyArray1::from_slice(py, counts));
-        Ok((
-            rows,
-            conditioned,
-            PyArray1::from_slice(py, contents.scores),
-            counts,
-            contents.ids,
-            contents.rankable,
-        ))
+        Ok((rows, conditioned, PyArray1::from_slice(py, contents.scores), counts, contents.ids, contents.rankable))
     }
 }
 
@@ -120,9 +107,7 @@ impl PyPool {
                     count: marks.map_or(1, <[_]>::len),
                 }
             }
-            Way::Top(k, ties) => {
-                Subsets::Top { cutoffs: marks.unwrap_or(std::slice::from_ref(k)), ties: *ties }
-            }
+            Way::Top(k, ties) => Subsets::Top { cutoffs: marks.unwrap_or(std::slice::from_ref(k)), ties: *ties },
             Way::Counts(_) | Way::Nothing => return Err(Error::Invalid("no subset was given").into()),
         };
         run(py, work.saturating_add(self.0.items_in(subsets)), || audit(subsets))

@@ -63,23 +63,11 @@ impl PyTally {
             })
         };
         let (py, pool, subset) = (pool.0.py(), read(pool)?, read(subset)?);
-        let ranks = attributes
-            .iter()
-            .map(|(_, ranks)| Ok(ranks.as_slice()?.to_vec()))
-            .collect::<PyResult<Vec<_>>>()?;
+        let ranks = attributes.iter().map(|(_, ranks)| Ok(ranks.as_slice()?.to_vec())).collect::<PyResult<Vec<_>>>()?;
         let labels: Vec<_> = attributes.iter().map(|&(size, _)| Labels::numbered(size)).collect();
         run(py, pool.counts.len(), || {
             crate::tally::check_rows(&labels, &ranks, &layout.0, &pool, &subset)?;
-            Ok(Self(
-                Tally::from_rows(
-                    labels,
-                    ranks,
-                    missing == Missing::Group,
-                    layout.0.clone(),
-                    [&pool, &subset],
-                )?
-                .0,
-            ))
+            Ok(Self(Tally::from_rows(labels, ranks, missing == Missing::Group, layout.0.clone(), [&pool, &subset])?.0))
         })
     }
 
@@ -116,16 +104,13 @@ impl PyTally {
 
     /// The pool's counts and sums, then the subset's, flat.
     fn sides<'py>(&self, py: Python<'py>) -> PyResult<[Side<'py>; 2]> {
-        let side =
-            |side: &Counts| (PyArray1::from_slice(py, &side.counts), PyArray1::from_slice(py, &side.sums));
+        let side = |side: &Counts| (PyArray1::from_slice(py, &side.counts), PyArray1::from_slice(py, &side.sums));
         Ok([side(&self.0.population.counts), side(&*self.0.subset()?)])
     }
 
     fn values(&self, measures: &[u8]) -> PyResult<Vec<f64>> {
         let measures = arguments::measures(measures, &self.0.population.layout)?;
-        Ok(self
-            .0
-            .compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?)
+        Ok(self.0.compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?)
     }
 
     /// The measure in each of its columns if `every_column`, else in the one that gives its value.
@@ -145,9 +130,8 @@ impl PyTally {
                     [f64::NAN, 0.0, 0.0].map(|empty| vec![empty; groups]);
                 if ratio != Err(Undefined::NoBin) {
                     comparison.write_metrics(formula, column, &mut metrics);
-                    comparison.each_metric(formula, column, |group, terms| {
-                        (numerators[group], denominators[group]) = terms
-                    });
+                    comparison
+                        .each_metric(formula, column, |group, terms| (numerators[group], denominators[group]) = terms);
                 }
                 let arrays = [metrics, numerators, denominators].map(|floats| floats.into_pyarray(py));
                 (

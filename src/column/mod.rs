@@ -18,6 +18,8 @@ pub use text::{Encoding, Place, Strings, Text};
 
 use crate::error::{Error, Fault, Result};
 
+const NULL: &str = "a missing value (null)";
+
 #[derive(Clone)]
 pub enum Values<'a> {
     Integers(Integers<'a>),
@@ -85,7 +87,7 @@ impl<'a> Chunk<'a> {
     /// A row's value, as a Python user would write it.
     fn describe(&self, row: usize) -> String {
         match &self.values {
-            _ if self.is_null(row) => "a missing value (null)".into(),
+            _ if self.is_null(row) => NULL.into(),
             Values::Integers(integers) => integers.get(row).to_string(),
             Values::F32(floats) => format!("{:?}", floats[row]),
             Values::F64(floats) => format!("{:?}", floats[row]),
@@ -164,11 +166,7 @@ impl<'a> Column<'a> {
         let first = chunks.partition_point(|chunk| chunk.start + chunk.length <= rows.start);
         chunks[first..].iter().take_while(move |chunk| chunk.start < rows.end).map(move |chunk| {
             let (from, to) = (rows.start.max(chunk.start), rows.end.min(chunk.start + chunk.length));
-            Segment {
-                chunk,
-                rows: from - chunk.start..to - chunk.start,
-                out: from - rows.start..to - rows.start,
-            }
+            Segment { chunk, rows: from - chunk.start..to - chunk.start, out: from - rows.start..to - rows.start }
         })
     }
 
@@ -183,6 +181,7 @@ impl<'a> Column<'a> {
     pub fn fault(&self, row: usize, fault: Fault) -> Error {
         let segment = self.segments(row..row + 1).next();
         let value = segment.map(|segment| segment.chunk.describe(segment.rows.start)).unwrap_or_default();
+        let value = if self.blank.is_some_and(|blank| blank.to_string() == value) { NULL.into() } else { value };
         Error::Row { column: self.name.into(), row, value, fault }
     }
 

@@ -77,16 +77,13 @@ impl<'a> NumberReader<'a> {
         match &segment.chunk.values {
             Values::F64(floats) => out.copy_from_slice(&floats[rows]),
             Values::F32(floats) => vectorized!(widen(&floats[rows], out, f64::from)),
-            Values::Bools(bools) => {
-                out.iter_mut().zip(rows).for_each(|(out, row)| *out = bools.get(row).into())
-            }
+            Values::Bools(bools) => out.iter_mut().zip(rows).for_each(|(out, row)| *out = bools.get(row).into()),
             Values::Integers(integers) => {
                 with_slice!(integers, slice => vectorized!(widen(&slice[rows.clone()], out, Integer::to_f64)));
                 const EXACT: f64 = crate::limits::ITEMS as f64;
                 if self.bounds.exact
                     && !all_within(out, -EXACT, EXACT)
-                    && let Some((row, _)) =
-                        rows.zip(&*out).find(|&(row, &float)| integers.get(row) != float as i128)
+                    && let Some((row, _)) = rows.zip(&*out).find(|&(row, &float)| integers.get(row) != float as i128)
                 {
                     return Err(self.column.fault(segment.chunk.start + row, Fault::Inexact));
                 }

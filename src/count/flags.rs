@@ -48,9 +48,7 @@ impl<'a> FlagReader<'a> {
     #[inline]
     pub fn read_loosely(&mut self, rows: Range<usize>) -> Result<&[u8]> {
         match (self.column.chunks(), &self.matcher) {
-            ([Chunk { values: Values::Bools(Bools::Bytes(bytes)), nulls: None, .. }], None) => {
-                Ok(&bytes[rows])
-            }
+            ([Chunk { values: Values::Bools(Bools::Bytes(bytes)), nulls: None, .. }], None) => Ok(&bytes[rows]),
             _ => self.read(rows),
         }
     }
@@ -85,9 +83,7 @@ fn read_plain(column: &Column, segment: &Segment, out: &mut [u8]) -> Result<()> 
         Values::F64(floats) => from_numbers(&floats[rows], 1.0, out),
         _ => Some(0),
     };
-    bad.map_or(Ok(()), |index| {
-        Err(column.fault(segment.chunk.start + segment.rows.start + index, Fault::NotAFlag))
-    })
+    bad.map_or(Ok(()), |index| Err(column.fault(segment.chunk.start + segment.rows.start + index, Fault::NotAFlag)))
 }
 
 /// Returns the position of the first number that is neither 0 nor 1.

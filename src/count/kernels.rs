@@ -125,8 +125,7 @@ pub fn range(scores: &[f64]) -> (f64, f64) {
             high[lane] = if vector[lane] > high[lane] { vector[lane] } else { high[lane] };
         }
     }
-    let extreme = |lanes: [f64; LANES], pick: fn(f64, f64) -> f64| {
-        rest.iter().chain(&lanes).copied().fold(lanes[0], pick)
-    };
+    let extreme =
+        |lanes: [f64; LANES], pick: fn(f64, f64) -> f64| rest.iter().chain(&lanes).copied().fold(lanes[0], pick);
     (extreme(low, f64::min), extreme(high, f64::max))
 }

@@ -69,8 +69,7 @@ impl<'a> Source<'a> {
             Selection::Counts(column) => (None, Some(column)),
             Selection::Nothing | Selection::Top(_) => (None, None),
         };
-        let (counts, totals) =
-            self.weights.map_or((None, None), |weights| (Some(weights.counts), weights.totals));
+        let (counts, totals) = self.weights.map_or((None, None), |weights| (Some(weights.counts), weights.totals));
         let others = [self.scores, self.condition.map(|flags| flags.column), counts, totals];
         self.groups
             .iter()
@@ -103,8 +102,7 @@ pub fn first_unlabelled(columns: &[Column]) -> Result<()> {
         let mut first: Option<(usize, &Column)> = None;
         for coder in &mut coders {
             coder.encode(block.clone(), &mut codes[..block.len()])?;
-            let row =
-                block.clone().zip(codes).find(|&(_, code)| coder.label(code).is_none()).map(|(row, _)| row);
+            let row = block.clone().zip(codes).find(|&(_, code)| coder.label(code).is_none()).map(|(row, _)| row);
             first = first.into_iter().chain(row.map(|row| (row, coder.column))).min_by_key(|&(row, _)| row);
         }
         if let Some((row, column)) = first {

@@ -78,10 +78,8 @@ impl<'a> Piece<'a> {
         stride: usize,
     ) -> Result<Self> {
         let mut counter = Counter::new(source, selection, rows.clone(), room, stride)?;
-        let only_groups = stride <= 2
-            && source.layout.classes() == 1
-            && counter.keyer.scores.is_none()
-            && source.weights.is_none();
+        let only_groups =
+            stride <= 2 && source.layout.classes() == 1 && counter.keyer.scores.is_none() && source.weights.is_none();
         for stretch in runs(rows.clone(), BYTE_BLOCK) {
             interrupt::checkpoint(stretch.len())?;
             if !(only_groups && counter.count_as_bytes(stretch.clone())?) {
@@ -127,17 +125,7 @@ impl<'a> Counter<'a> {
             Box::new(Weigher { counts: CountReader::new(weights.counts), selected: selected_counts, totals })
         });
         let table = Table::new(layout.sums || weights.is_some());
-        Ok(Self {
-            keyer,
-            table,
-            selection,
-            room,
-            stride,
-            selected,
-            weights,
-            keys: Vec::new(),
-            bytes: Vec::new(),
-        })
+        Ok(Self { keyer, table, selection, room, stride, selected, weights, keys: Vec::new(), bytes: Vec::new() })
     }
 
     /// The quickest route, for a few integer labels. False if it does not apply to these rows.
@@ -184,13 +172,10 @@ impl<'a> Counter<'a> {
 impl Weigher<'_> {
     fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
         let (counts, rows) = (self.counts.read(block.clone(), None)?, 0..block.len());
-        let weighed =
-            |row: usize, key, count: f64| (key, count, scores.get(row).map_or(0.0, |score| score * count));
+        let weighed = |row: usize, key, count: f64| (key, count, scores.get(row).map_or(0.0, |score| score * count));
         if let Some(selected) = &mut self.selected {
             let selected = selected.read(block, Some(counts))?;
-            table.add_weighted(
-                rows.clone().map(|row| weighed(row, 2 * keys[row], counts[row] - selected[row])),
-            );
+            table.add_weighted(rows.clone().map(|row| weighed(row, 2 * keys[row], counts[row] - selected[row])));
             table.add_weighted(rows.map(|row| weighed(row, 2 * keys[row] + 1, selected[row])));
         } else if let Some(totals) = &mut self.totals {
             let totals = totals.read(block)?;

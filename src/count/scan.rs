@@ -58,8 +58,7 @@ impl<'a> Scan<'a> {
             pieces => pieces,
         }?;
         let coded = pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice()));
-        let (groups, targets) =
-            Groups::of_codes(coded, source.groups.len(), source.missing == Missing::Group)?;
+        let (groups, targets) = Groups::of_codes(coded, source.groups.len(), source.missing == Missing::Group)?;
         room.check(groups.rows(), stride)?;
         if source.missing == Missing::Raise && groups.labelled < groups.rows() {
             first_unlabelled(source.groups)?;
@@ -69,10 +68,7 @@ impl<'a> Scan<'a> {
 
     /// Every item's `row << shift | class`, for a scan that selected nothing. Reading the columns
     /// again is cheaper than keeping wide keys until the rows are known.
-    pub fn keys<K: bytemuck::Zeroable + Copy + Send>(
-        &mut self,
-        cast: impl Fn(u32) -> K + Sync,
-    ) -> Result<Vec<K>> {
+    pub fn keys<K: bytemuck::Zeroable + Copy + Send>(&mut self, cast: impl Fn(u32) -> K + Sync) -> Result<Vec<K>> {
         let layout = &self.tally.population.layout;
         let (classes, shift) = (layout.classes(), layout.class_bits());
         let ranges: Vec<Range<usize>> = self.pieces.iter().map(|piece| piece.rows.clone()).collect();
@@ -80,9 +76,8 @@ impl<'a> Scan<'a> {
         Limit::Rows.check(length)?;
         let (mut all, mut targets) = (memory::zeroed(length)?, self.targets.as_slice());
         let jobs = self.pieces.iter_mut().zip(threads::with_outputs(&ranges, &mut all));
-        let jobs = jobs.map(|(piece, output)| {
-            (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output)
-        });
+        let jobs =
+            jobs.map(|(piece, output)| (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output));
         threads::map(jobs.collect(), self.work + length / 2, |(targets, piece, (rows, out))| {
             let mut shared: Vec<K> = memory::zeroed(piece.keyer.grouper.size() * classes)?;
             for (&code, &row) in piece.occupied.iter().zip(targets) {
@@ -93,9 +88,7 @@ impl<'a> Scan<'a> {
             for (block, out) in runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)) {
                 interrupt::checkpoint(block.len())?;
                 piece.keyer.keys(block, &mut keys[..out.len()])?;
-                out.iter_mut()
-                    .zip(&keys)
-                    .for_each(|(out, &key)| *out = shared[(key as usize).min(shared.len() - 1)]);
+                out.iter_mut().zip(&keys).for_each(|(out, &key)| *out = shared[(key as usize).min(shared.len() - 1)]);
             }
             Ok(())
         })?;

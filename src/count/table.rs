@@ -53,9 +53,7 @@ impl Table {
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
         match self {
             Self::Counts(counts) => occupied(counts, stride, |&count| count > 0),
-            Self::Sums(cells)
-                if cells.iter().map(|cell| cell[0]).sum::<f64>() > Limit::Items.most() as f64 =>
-            {
+            Self::Sums(cells) if cells.iter().map(|cell| cell[0]).sum::<f64>() > Limit::Items.most() as f64 => {
                 Err(Error::TooLarge(Limit::Items))
             }
             Self::Sums(cells) => occupied(cells, stride, |cell| cell[0] > 0.0),

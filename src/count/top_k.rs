@@ -85,7 +85,8 @@ impl Cut {
             for block in runs(0..scores.len(), BLOCK) {
                 interrupt::checkpoint(block.len())?;
                 let scores = reader.read(block.clone())?;
-                let here = vectorized!(simd => count_matches(simd, scores, |scores: f64x8<_>| scores.simd_eq(kth.score)));
+                let here =
+                    vectorized!(simd => count_matches(simd, scores, |scores: f64x8<_>| scores.simd_eq(kth.score)));
                 if here >= taken {
                     return Ok(block.start + after_nth(scores, kth.score, taken));
                 }
@@ -112,10 +113,7 @@ impl Cut {
         let (cut, early) = (self.score, self.until.saturating_sub(first_row).min(scores.len()));
         vectorized!({
             flags.iter_mut().zip(&scores[..early]).for_each(|(flag, &score)| *flag = u8::from(score >= cut));
-            flags[early..]
-                .iter_mut()
-                .zip(&scores[early..])
-                .for_each(|(flag, &score)| *flag = u8::from(score > cut));
+            flags[early..].iter_mut().zip(&scores[early..]).for_each(|(flag, &score)| *flag = u8::from(score > cut));
         });
     }
 }
@@ -149,11 +147,7 @@ impl Kth {
     /// For a small k, without a branch on any score. The k-th highest of the lanes' maxima is a
     /// floor that few scores reach; `None` if more than `MOST` vectors' worth do.
     #[inline(always)]
-    fn among_leaders<S: Simd, const WIDE: usize, const MOST: usize>(
-        simd: S,
-        scores: &[f64],
-        k: usize,
-    ) -> Option<Self> {
+    fn among_leaders<S: Simd, const WIDE: usize, const MOST: usize>(simd: S, scores: &[f64], k: usize) -> Option<Self> {
         let mut leaders = [[f64::NEG_INFINITY; 8]; MOST];
         let (slots, mut found) = (leaders.as_flattened_mut(), scores.len());
         if found <= slots.len() {
@@ -195,11 +189,7 @@ impl Kth {
     }
 
     /// `None` if the k-th score is outside the bracket, whose ends are both included.
-    fn within(
-        scores: &Column,
-        k: usize,
-        Range { start: low, end: high }: Range<f64>,
-    ) -> Result<Option<Self>> {
+    fn within(scores: &Column, k: usize, Range { start: low, end: high }: Range<f64>) -> Result<Option<Self>> {
         // Scores at the ends are only counted, so that heavy ties take no memory.
         let step = |(counts, inside): &mut ([usize; 3], Vec<f64>), scores: &[f64]| {
             vectorized!(simd => {
@@ -219,8 +209,7 @@ impl Kth {
             _ if k <= above || k > from_low => None,
             _ if k <= from_high => Some(Self { score: high, above, equal: from_high - above }),
             _ if k > above_low => Some(Self { score: low, above: above_low, equal: from_low - above_low }),
-            _ => Some(Self::select(&mut inside, k - from_high))
-                .map(|kth| Self { above: kth.above + from_high, ..kth }),
+            _ => Some(Self::select(&mut inside, k - from_high)).map(|kth| Self { above: kth.above + from_high, ..kth }),
         })
     }
 }
@@ -230,8 +219,7 @@ fn bracket(scores: &Column, k: usize) -> Range<f64> {
     let (length, mut reader) = (scores.len(), NumberReader::new(scores, Bounds::RANKED));
     let size = (length as f64).powf(2.0 / 3.0) / 4.0;
     // Multiples of the golden ratio spread evenly and fall in with no cycle in the data.
-    let row =
-        |draw: u64| ((u128::from(draw.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * length as u128) >> 64) as usize;
+    let row = |draw: u64| ((u128::from(draw.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * length as u128) >> 64) as usize;
     // A bad score is left for the full pass, which reports the first one.
     let read = |row: usize| reader.read(row..row + 1).map_or(0.0, |score| score[0]);
     let mut sample: Vec<f64> = (0..size as u64).map(row).map(read).collect();
@@ -272,12 +260,7 @@ pub fn ranking(scores: &[f64], k: usize) -> Result<Vec<u32>> {
 
 /// The k-th highest of the first `length` scores: the lowest that has fewer than k above it.
 #[inline(always)]
-fn kth_by_ranking<S: Simd, const WIDE: usize>(
-    simd: S,
-    scores: &[[f64; 8]; WIDE],
-    length: usize,
-    k: usize,
-) -> f64 {
+fn kth_by_ranking<S: Simd, const WIDE: usize>(simd: S, scores: &[[f64; 8]; WIDE], length: usize, k: usize) -> f64 {
     let mut above = [fearless_simd::i64x8::splat(simd, 0); WIDE];
     for &score in &scores.as_flattened()[..length] {
         for (above, vector) in above.iter_mut().zip(scores) {
@@ -292,9 +275,5 @@ fn kth_by_ranking<S: Simd, const WIDE: usize>(
 }
 
 fn after_nth(scores: &[f64], score: f64, nth: usize) -> usize {
-    (1..)
-        .zip(scores)
-        .filter(|&(_, &other)| other == score)
-        .nth(nth - 1)
-        .map_or(scores.len(), |(after, _)| after)
+    (1..).zip(scores).filter(|&(_, &other)| other == score).nth(nth - 1).map_or(scores.len(), |(after, _)| after)
 }

@@ -33,9 +33,7 @@ impl<'a> CountReader<'a> {
             let index = counts.iter().position(fractional).unwrap_or(0);
             return Err(self.column.fault(rows.start + index, Fault::NotACount));
         }
-        match ceilings
-            .and_then(|ceilings| counts.iter().zip(ceilings).position(|(count, ceiling)| count > ceiling))
-        {
+        match ceilings.and_then(|ceilings| counts.iter().zip(ceilings).position(|(count, ceiling)| count > ceiling)) {
             Some(index) => Err(self.column.fault(rows.start + index, Fault::AboveCount)),
             None => Ok(counts),
         }

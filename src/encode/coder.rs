@@ -51,13 +51,11 @@ impl<'a> Coder<'a> {
     }
 
     pub(super) fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
-        self.column.segments(rows).all(|Segment { chunk, rows, out: place }| {
-            match (&chunk.values, chunk.nulls) {
-                (Values::Integers(integers), None) => {
-                    with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place]))
-                }
-                _ => false,
+        self.column.segments(rows).all(|Segment { chunk, rows, out: place }| match (&chunk.values, chunk.nulls) {
+            (Values::Integers(integers), None) => {
+                with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place]))
             }
+            _ => false,
         })
     }
 
@@ -90,20 +88,14 @@ impl<'a> Coder<'a> {
             Values::F32(floats) => {
                 numbers.encode_keys(floats[rows].iter().map(|&x| float_key(x.into())), expected, out)?
             }
-            Values::F64(floats) => {
-                numbers.encode_keys(floats[rows].iter().map(|&x| float_key(x)), expected, out)?
-            }
+            Values::F64(floats) => numbers.encode_keys(floats[rows].iter().map(|&x| float_key(x)), expected, out)?,
             Values::Bools(bools) => {
                 let mut flags = vec![0; rows.len()];
                 bools.unpack(rows, &mut flags);
                 numbers.encode_integers(&flags, None, expected, out)?;
             }
-            Values::Text(text) => {
-                self.text.get_or_insert_default().encode(&text.strings, rows, expected, out)?
-            }
-            Values::Dictionary(keys, entries) => {
-                with_slice!(keys, slice => self.look_up(&slice[rows], entries, out))?
-            }
+            Values::Text(text) => self.text.get_or_insert_default().encode(&text.strings, rows, expected, out)?,
+            Values::Dictionary(keys, entries) => with_slice!(keys, slice => self.look_up(&slice[rows], entries, out))?,
             Values::Null => out.fill(0),
         }
         if let Some(valid) = valid {
@@ -143,12 +135,10 @@ impl<'a> Coder<'a> {
     pub fn label(&self, code: u32) -> Option<Label<'_>> {
         match (self.kind, &self.text) {
             _ if code == 0 => None,
-            (Kind::Text(encoding), Some(text)) => {
-                Some(Label::text(encoding, encoding.to_utf8(text.book.string(code))))
+            (Kind::Text(encoding), Some(text)) => Some(Label::text(encoding, encoding.to_utf8(text.book.string(code)))),
+            (kind, _) => {
+                Some(self.numbers.key(code)).filter(|&key| Some(key) != self.missing_key()).map(|key| kind.label(key))
             }
-            (kind, _) => Some(self.numbers.key(code))
-                .filter(|&key| Some(key) != self.missing_key())
-                .map(|key| kind.label(key)),
         }
     }
 }

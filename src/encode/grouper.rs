@@ -52,10 +52,7 @@ impl<'a> Grouper<'a> {
         });
         // Unused codes of an attribute are not rows of the table here, so they cost less.
         let spare_codes = if joint.is_some() { rows.len().clamp(256, 1 << 22) } else { spare_codes };
-        Self {
-            coders: columns.iter().map(|column| Coder::new(column, rows.clone(), spare_codes)).collect(),
-            joint,
-        }
+        Self { coders: columns.iter().map(|column| Coder::new(column, rows.clone(), spare_codes)).collect(), joint }
     }
 
     /// One more than the highest code so far.
@@ -186,12 +183,7 @@ fn mix_narrow(blocks: &[Vec<u32>], radices: &[u64], keys: &mut [u32]) {
 }
 
 #[inline(always)]
-fn mix<K: Copy + From<u32>>(
-    blocks: &[Vec<u32>],
-    radices: &[u64],
-    keys: &mut [K],
-    append: impl Fn(K, u64, u32) -> K,
-) {
+fn mix<K: Copy + From<u32>>(blocks: &[Vec<u32>], radices: &[u64], keys: &mut [K], append: impl Fn(K, u64, u32) -> K) {
     for ((key, &first), &second) in keys.iter_mut().zip(&blocks[0]).zip(&blocks[1]) {
         *key = append(first.into(), radices[1], second);
     }
@@ -203,10 +195,7 @@ fn mix<K: Copy + From<u32>>(
 }
 
 fn key(columns: &[Vec<u32>], radices: &[u64], row: usize) -> u64 {
-    columns
-        .iter()
-        .zip(radices)
-        .fold(0, |key, (codes, &radix)| key.wrapping_mul(radix).wrapping_add(codes[row].into()))
+    columns.iter().zip(radices).fold(0, |key, (codes, &radix)| key.wrapping_mul(radix).wrapping_add(codes[row].into()))
 }
 
 fn bytes(columns: &[Vec<u32>], row: usize) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::numbers::float_of_key;
+use super::numbers::{float_of_key, integer_key};
 use super::{Coder, rank_keys};
 use crate::column::{Encoding, Integers, Values};
 use crate::error::Result;
@@ -77,7 +77,7 @@ pub struct Labels {
 impl Labels {
     /// The integers `0..size`, for labels that the caller keeps itself.
     pub fn numbered(size: usize) -> Self {
-        Self { kind: Kind::Unsigned, keys: (0..size as u64).collect(), bytes: Vec::new() }
+        Self { kind: Kind::Signed, keys: (0..size as i64).map(integer_key).collect(), bytes: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
@@ -105,11 +105,8 @@ impl Labels {
             ranks.iter().for_each(|&rank| used[rank as usize] = 1);
             used
         });
-        let mut merged = Self {
-            kind: ours.kind,
-            keys: memory::with_capacity(ours.size() + theirs.size())?,
-            bytes: Vec::new(),
-        };
+        let mut merged =
+            Self { kind: ours.kind, keys: memory::with_capacity(ours.size() + theirs.size())?, bytes: Vec::new() };
         let mut next = [0, 0];
         while next[0] < ours.size() || next[1] < theirs.size() {
             let entries = [ours.entry(next[0]), theirs.entry(next[1])];
@@ -125,10 +122,8 @@ impl Labels {
             }
         }
         moved.iter_mut().zip(next).for_each(|(moved, missing)| moved[missing] = merged.size() as u32);
-        let ranks = sides
-            .iter()
-            .zip(&moved)
-            .flat_map(|((_, ranks), moved)| ranks.iter().map(|&rank| moved[rank as usize]));
+        let ranks =
+            sides.iter().zip(&moved).flat_map(|((_, ranks), moved)| ranks.iter().map(|&rank| moved[rank as usize]));
         Ok((merged, ranks.collect()))
     }
 
@@ -192,9 +187,7 @@ impl Labels {
             string.iter().zip(&*strings[0]).take(shared).take_while(|(ours, theirs)| ours == theirs).count()
         });
         let mut order = memory::with_capacity(strings.len())?;
-        order.extend(
-            strings.iter().zip(0_u32..).map(|(string, index)| (leading_word(&string[shared..]), index)),
-        );
+        order.extend(strings.iter().zip(0_u32..).map(|(string, index)| (leading_word(&string[shared..]), index)));
         order.sort_unstable_by_key(|&(word, _)| word);
 
         let mut labels =
@@ -216,9 +209,5 @@ impl Labels {
 }
 
 fn leading_word(string: &[u8]) -> u64 {
-    string
-        .iter()
-        .take(8)
-        .enumerate()
-        .fold(0, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
+    string.iter().take(8).enumerate().fold(0, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
 }

@@ -58,8 +58,7 @@ impl<const N: usize> Memo<N> {
         let mut hash = 0_u64;
         for word in (0..N).step_by(2) {
             let second = key.get(word + 1).copied().unwrap_or(0);
-            let product =
-                u128::from(key[word] ^ self.seeds[word][0]) * u128::from(second ^ self.seeds[word][1]);
+            let product = u128::from(key[word] ^ self.seeds[word][0]) * u128::from(second ^ self.seeds[word][1]);
             hash ^= product as u64 ^ (product >> 64) as u64;
         }
         // The second multiplication stops keys in a regular sequence from forming long runs.
@@ -67,9 +66,7 @@ impl<const N: usize> Memo<N> {
         loop {
             index &= self.slots.len() - 1;
             let slot = &self.slots[index];
-            if (0..N).fold(0, |difference, word| difference | (slot.key[word] ^ key[word])) == 0
-                || slot.code == 0
-            {
+            if (0..N).fold(0, |difference, word| difference | (slot.key[word] ^ key[word])) == 0 || slot.code == 0 {
                 return index;
             }
             index += 1;

@@ -67,9 +67,7 @@ impl NumberCoder {
 
     fn place<T: Integer>(&mut self, _of_type: &[T], column: &Column, rows: Range<usize>, widest: usize) {
         let (mut low, mut high) = (T::MAX, T::MIN);
-        sample(column, rows.clone(), rows.len() / 64, |value: T| {
-            (low, high) = (low.min(value), high.max(value))
-        });
+        sample(column, rows.clone(), rows.len() / 64, |value: T| (low, high) = (low.min(value), high.max(value)));
         let (low, high): (i128, i128) = if low > high { (0, 0) } else { (low.into(), high.into()) };
         // A rare label below the sample should still fall inside the window.
         let margin = (high - low) / 8 + 4;
@@ -89,11 +87,7 @@ impl NumberCoder {
 
     pub fn key(&self, code: u32) -> u64 {
         let offset = u64::from(code) - 1;
-        if offset < self.span {
-            self.base_key + offset
-        } else {
-            self.outsiders[(offset - self.span) as usize]
-        }
+        if offset < self.span { self.base_key + offset } else { self.outsiders[(offset - self.span) as usize] }
     }
 
     /// The keys of codes 1 and up.
@@ -114,10 +108,8 @@ impl NumberCoder {
                 None => vectorized!(offsets(integers.iter().copied(), base, out, |code| code)),
                 Some(valid) => {
                     // What lies under a null is arbitrary, and must not push the window wider.
-                    let known = integers
-                        .iter()
-                        .zip(valid)
-                        .map(|(&value, &valid)| if valid != 0 { value } else { base });
+                    let known =
+                        integers.iter().zip(valid).map(|(&value, &valid)| if valid != 0 { value } else { base });
                     vectorized!(offsets(known, base, out, |code| code))
                 }
             };
@@ -132,8 +124,7 @@ impl NumberCoder {
     /// False if some integer lies outside the window as it stands.
     pub fn encode_bytes<T: Integer>(&self, integers: &[T], out: &mut [u8]) -> bool {
         let base = T::truncate(self.base);
-        self.span < 256
-            && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span
+        self.span < 256 && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span
     }
 
     pub fn encode_keys(
@@ -162,12 +153,7 @@ impl NumberCoder {
 
 /// Writes `value - base + 1` and returns the largest `value - base`, from a single read.
 #[inline(always)]
-fn offsets<T: Integer, C>(
-    integers: impl Iterator<Item = T>,
-    base: T,
-    out: &mut [C],
-    cast: impl Fn(u32) -> C,
-) -> u64 {
+fn offsets<T: Integer, C>(integers: impl Iterator<Item = T>, base: T, out: &mut [C], cast: impl Fn(u32) -> C) -> u64 {
     let mut furthest = T::Unsigned::default();
     for (code, value) in out.iter_mut().zip(integers) {
         let offset = value.above(base);

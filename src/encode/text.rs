@@ -44,8 +44,7 @@ impl TextBook {
 
     #[inline]
     fn find_hashed(&self, string: &[u8], hash: u32) -> Option<u32> {
-        let entry =
-            self.table.find(doubled(hash), |&(code, half)| half == hash && self.string(code) == string);
+        let entry = self.table.find(doubled(hash), |&(code, half)| half == hash && self.string(code) == string);
         entry.map(|&(code, _)| code)
     }
 
@@ -105,29 +104,22 @@ impl TextCoder {
     ) -> Result<()> {
         match *strings {
             Strings::Offsets32(offsets, bytes) => {
-                let places =
-                    offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes));
+                let places = offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes));
                 self.encode_places(places, expected_rows, out)
             }
             Strings::Offsets64(offsets, bytes) => {
-                let places =
-                    offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes));
+                let places = offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes));
                 self.encode_places(places, expected_rows, out)
             }
-            Strings::Views(views, ref buffers) if !self.views_differ => {
-                self.encode_views(views, buffers, rows, out)
-            }
+            Strings::Views(views, ref buffers) if !self.views_differ => self.encode_views(views, buffers, rows, out),
             Strings::Views(views, ref buffers) => {
                 let buffers = buffers.as_slice();
-                let places =
-                    rows.clone().zip(&views[rows]).map(|(row, view)| Place::of_view(row, view, buffers));
+                let places = rows.clone().zip(&views[rows]).map(|(row, view)| Place::of_view(row, view, buffers));
                 self.encode_places(places, expected_rows, out)
             }
-            Strings::Fixed(length, buffer) => self.encode_places(
-                rows.map(|row| Place { buffer, start: row * length, length }),
-                expected_rows,
-                out,
-            ),
+            Strings::Fixed(length, buffer) => {
+                self.encode_places(rows.map(|row| Place { buffer, start: row * length, length }), expected_rows, out)
+            }
         }
     }
 

@@ -83,11 +83,7 @@ pub fn each_match<S: Simd, V: SimdBase<S>>(
 }
 
 #[inline(always)]
-pub fn count_matches<S: Simd, V: SimdBase<S>>(
-    simd: S,
-    values: &[V::Element],
-    test: impl Fn(V) -> V::Mask,
-) -> usize {
+pub fn count_matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], test: impl Fn(V) -> V::Mask) -> usize {
     let (words, rest) = values.as_chunks::<64>();
     let mut count = if rest.is_empty() { 0 } else { matches(simd, rest, &test).count_ones() as usize };
     for values in words {

@@ -38,11 +38,7 @@ pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
 }
 
 /// Runs `task` on every job and returns the results in order, or the earliest job's error.
-pub fn map<J: Send, T: Send>(
-    jobs: Vec<J>,
-    work: usize,
-    task: impl Fn(J) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
+pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Result<T> + Sync) -> Result<Vec<T>> {
     let threads = jobs.len().min(work / WORK_PER_THREAD);
     if threads < 2 || cap() < 2 {
         return jobs.into_iter().map(task).collect();
@@ -92,10 +88,7 @@ pub fn map<J: Send, T: Send>(
 }
 
 /// Pairs each piece with its own part of `output`, which may be empty when nothing is written.
-pub fn with_outputs<'a, T>(
-    pieces: &[Range<usize>],
-    mut output: &'a mut [T],
-) -> Vec<(Range<usize>, &'a mut [T])> {
+pub fn with_outputs<'a, T>(pieces: &[Range<usize>], mut output: &'a mut [T]) -> Vec<(Range<usize>, &'a mut [T])> {
     let mut take = |rows: &Range<usize>| output.split_off_mut(..rows.len()).unwrap_or_default();
     pieces.iter().map(|rows| (rows.clone(), take(rows))).collect()
 }

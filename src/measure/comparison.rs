@@ -89,8 +89,7 @@ macro_rules! with_metric {
         let (subset_column, subset_width) = (subset.counts.get(column..).unwrap_or_default(), subset.width);
         let (sums, size, total) = (subset.sums.as_slice(), $self.size, $self.total);
         let counted = move |pair: Pair| pool_column[pair.pool as usize * pool_width];
-        let selected =
-            move |pair: Pair| subset_column.get(pair.subset as usize * subset_width).copied().unwrap_or(0);
+        let selected = move |pair: Pair| subset_column.get(pair.subset as usize * subset_width).copied().unwrap_or(0);
         let score = move |pair: Pair| sums.get(pair.subset as usize).copied().unwrap_or(0.0);
         match $formula {
             Formula::Rate if $self.pool_size < SMALL_COUNT => {
@@ -106,8 +105,7 @@ macro_rules! with_metric {
                 $body
             }
             Formula::Relevance => {
-                let $metric =
-                    move |pair: Pair| Quotient(float(selected(pair)), mean(pool, pair.pool as usize));
+                let $metric = move |pair: Pair| Quotient(float(selected(pair)), mean(pool, pair.pool as usize));
                 $body
             }
             Formula::MeanScore => {
@@ -203,11 +201,7 @@ impl Comparison<'_> {
     }
 
     #[inline(never)]
-    fn lowest_over_highest<M: Metric>(
-        &self,
-        metric: impl Fn(Pair) -> M,
-        having: usize,
-    ) -> Result<Ratio, Undefined> {
+    fn lowest_over_highest<M: Metric>(&self, metric: impl Fn(Pair) -> M, having: usize) -> Result<Ratio, Undefined> {
         let (mut low, mut high, mut listed) = ((M::TOP, 0), (M::ZERO, 0), 0);
         for (index, &pair) in self.pairs.iter().enumerate() {
             let key = metric(pair).key();

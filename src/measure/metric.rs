@@ -136,8 +136,7 @@ impl Metric for Quotient {
     #[inline(always)]
     fn over(self, other: Self) -> f64 {
         let (ours, theirs) = (self.0 * other.1, other.0 * self.1);
-        let in_range =
-            ((ours >= f64::MIN_POSITIVE) | (self.0 == 0.0)) & (ours <= f64::MAX) & theirs.is_normal();
+        let in_range = ((ours >= f64::MIN_POSITIVE) | (self.0 == 0.0)) & (ours <= f64::MAX) & theirs.is_normal();
         let (ours, theirs) = match self.1 == other.1 {
             true => (self.0, other.0),
             false if in_range => (ours, theirs),

@@ -14,8 +14,7 @@ pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) ->
     let columns = measure.columns(pool.width);
     let (stride, work) = (columns.len() * colours, 4 * draws.len());
     let pieces = threads::map(threads::pieces(draws.len() / stride, work), work, |run| {
-        let (mut subset, mut values) =
-            (Counts::new(&population.layout, groups)?, Vec::with_capacity(run.len()));
+        let (mut subset, mut values) = (Counts::new(&population.layout, groups)?, Vec::with_capacity(run.len()));
         for draw in draws[run.start * stride..run.end * stride].chunks(stride) {
             interrupt::checkpoint(stride)?;
             for (column, counts) in columns.clone().zip(draw.chunks(colours)) {
@@ -23,16 +22,8 @@ pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) ->
                 cells.zip(counts).for_each(|(cell, &count)| *cell = count as u64);
             }
             values.push(
-                Comparison {
-                    pool,
-                    subset: &subset,
-                    pairs: &pairs,
-                    census: None,
-                    pool_size,
-                    size,
-                    total: 0.0,
-                }
-                .value(measure),
+                Comparison { pool, subset: &subset, pairs: &pairs, census: None, pool_size, size, total: 0.0 }
+                    .value(measure),
             );
         }
         Ok(values)

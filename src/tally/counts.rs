@@ -33,11 +33,7 @@ impl Counts {
     }
 
     pub fn total(&self, column: usize) -> u64 {
-        self.counts
-            .iter()
-            .skip(column)
-            .step_by(self.width)
-            .fold(0, |total, &count| total.saturating_add(count))
+        self.counts.iter().skip(column).step_by(self.width).fold(0, |total, &count| total.saturating_add(count))
     }
 
     pub fn total_sum(&self) -> f64 {

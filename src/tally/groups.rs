@@ -17,19 +17,11 @@ pub struct Groups {
 
 impl Groups {
     /// The distinct tuples among `ranks`, and the row at which each given tuple ends up.
-    pub fn collect(
-        attributes: Vec<Labels>,
-        ranks: &[Vec<u32>],
-        missing_is_group: bool,
-    ) -> Result<(Self, Vec<u32>)> {
-        let columns =
-            || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
+    pub fn collect(attributes: Vec<Labels>, ranks: &[Vec<u32>], missing_is_group: bool) -> Result<(Self, Vec<u32>)> {
+        let columns = || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
         let mut unlabelled: Vec<u64> = memory::zeroed(ranks[0].len())?;
         for (ranks, radix) in columns().filter(|_| !missing_is_group) {
-            unlabelled
-                .iter_mut()
-                .zip(ranks)
-                .for_each(|(flag, &rank)| *flag |= u64::from(rank as usize + 1 == radix));
+            unlabelled.iter_mut().zip(ranks).for_each(|(flag, &rank)| *flag |= u64::from(rank as usize + 1 == radix));
         }
         let (targets, rows) = rank_tuples(unlabelled, columns())?;
         let mut distinct = Vec::with_capacity(ranks.len());
@@ -53,8 +45,7 @@ impl Groups {
     ) -> Result<(Self, Vec<u32>)> {
         let (mut labels, mut ranks) = (Vec::with_capacity(attributes), Vec::with_capacity(attributes));
         for attribute in 0..attributes {
-            let (sorted, rank_of) =
-                Labels::merge(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
+            let (sorted, rank_of) = Labels::merge(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
             let mut row_ranks = memory::with_capacity(coded.clone().map(|(_, codes)| codes.len()).sum())?;
             let mut rank_of = rank_of.as_slice();
             for (grouper, codes) in coded.clone() {

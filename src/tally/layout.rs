@@ -48,18 +48,10 @@ impl Layout {
 
     /// With `float32` scores the threshold and edges are rounded likewise, so that a stored 0.7
     /// meets a threshold of 0.7. Neighbouring edges may be equal, which makes an empty bin.
-    pub fn new(
-        condition: bool,
-        sums: bool,
-        threshold: Option<f64>,
-        edges: Vec<f64>,
-        float32: bool,
-    ) -> Result<Self> {
+    pub fn new(condition: bool, sums: bool, threshold: Option<f64>, edges: Vec<f64>, float32: bool) -> Result<Self> {
         Limit::Bins.check(edges.len().saturating_sub(1))?;
         if edges.len() == 1 || !edges.is_sorted() || threshold.is_some_and(f64::is_nan) {
-            return Err(Error::Invalid(
-                "the threshold must be a number, and the edges two or more, in order",
-            ));
+            return Err(Error::Invalid("the threshold must be a number, and the edges two or more, in order"));
         }
         let round = |number: f64| if float32 { f64::from(number as f32) } else { number };
         let mut layout = Self { condition, sums, threshold, ..Self::PLAIN };
@@ -100,11 +92,7 @@ impl Layout {
     }
 
     pub fn width(&self) -> usize {
-        if self.condition || self.threshold.is_some() || self.bins() > 0 {
-            FIRST_BIN + self.bins()
-        } else {
-            1
-        }
+        if self.condition || self.threshold.is_some() || self.bins() > 0 { FIRST_BIN + self.bins() } else { 1 }
     }
 
     pub fn classes(&self) -> usize {
@@ -138,8 +126,7 @@ pub fn equal_width_edges(low: f64, high: f64, bins: usize) -> Result<Vec<f64>> {
     // Multiplying before dividing puts an edge that should be a whole number exactly on it.
     // Scaling by a power of two changes no digit, and keeps the product finite.
     let scale = if ((high - low) * bins as f64).is_finite() { 1.0 } else { 65536.0 };
-    let edge =
-        |index: usize| (low / scale + (high / scale - low / scale) * index as f64 / bins as f64) * scale;
+    let edge = |index: usize| (low / scale + (high / scale - low / scale) * index as f64 / bins as f64) * scale;
     let inner = (1..bins).map(|index| edge(index).max(low).min(high));
     Ok([low].into_iter().chain(inner).chain([high]).collect())
 }

@@ -74,10 +74,7 @@ impl Tally {
     pub fn subset(&self) -> Result<Cow<'_, Counts>> {
         let Some(present) = &self.present else { return Ok(Cow::Borrowed(&self.subset)) };
         let mut dense = Counts::new(&self.population.layout, self.population.groups.rows())?;
-        present
-            .iter()
-            .enumerate()
-            .for_each(|(row, &target)| dense.add_row(target as usize, &self.subset, row));
+        present.iter().enumerate().for_each(|(row, &target)| dense.add_row(target as usize, &self.subset, row));
         Ok(Cow::Owned(dense))
     }
 
@@ -134,16 +131,12 @@ pub fn check_rows(
 ) -> Result<()> {
     let ensure = |holds: bool, rule| if holds { Ok(()) } else { Err(Error::Invalid(rule)) };
     let (rows, width) = (ranks.first().map_or(0, Vec::len), layout.width());
-    let fits = |side: &Counts| {
-        side.counts.len() == rows * width && side.sums.len() == if layout.sums { rows } else { 0 }
-    };
+    let fits =
+        |side: &Counts| side.counts.len() == rows * width && side.sums.len() == if layout.sums { rows } else { 0 };
     let known = |(ranks, labels): (&Vec<u32>, &Labels)| {
         ranks.len() == rows && ranks.iter().all(|&rank| rank as usize <= labels.size())
     };
-    ensure(
-        !ranks.is_empty() && ranks.iter().zip(attributes).all(known),
-        "a row's labels do not fit the attributes",
-    )?;
+    ensure(!ranks.is_empty() && ranks.iter().zip(attributes).all(known), "a row's labels do not fit the attributes")?;
     ensure(fits(pool) && fits(subset), "the counts do not fit the rows and bins")?;
     ensure(
         pool.counts.iter().zip(&subset.counts).all(|(pool, subset)| subset <= pool),
@@ -154,12 +147,8 @@ pub fn check_rows(
         counts.iter().all(|&count| count <= counts[ALL]) && (width <= FIRST_BIN || binned == counts[ALL])
     };
     let rest: Vec<u64> = pool.counts.iter().zip(&subset.counts).map(|(pool, subset)| pool - subset).collect();
-    ensure(
-        subset.counts.chunks(width).chain(rest.chunks(width)).all(adds_up),
-        "a row's counts do not add up",
-    )?;
-    let empty_has_sum =
-        |side: &Counts| (0..rows).any(|row| side.count(row, ALL) == 0 && side.sum(row) != 0.0);
+    ensure(subset.counts.chunks(width).chain(rest.chunks(width)).all(adds_up), "a row's counts do not add up")?;
+    let empty_has_sum = |side: &Counts| (0..rows).any(|row| side.count(row, ALL) == 0 && side.sum(row) != 0.0);
     ensure(!empty_has_sum(pool) && !empty_has_sum(subset), "a row has a score sum but no items")
 }
 
@@ -167,9 +156,5 @@ fn check_totals(pool: &Counts, subset: &Counts) -> Result<()> {
     if pool.total(ALL) > Limit::Items.most() {
         return Err(Error::TooLarge(Limit::Items));
     }
-    if pool.total_sum().is_finite() && subset.total_sum().is_finite() {
-        Ok(())
-    } else {
-        Err(Error::SumOverflow)
-    }
+    if pool.total_sum().is_finite() && subset.total_sum().is_finite() { Ok(()) } else { Err(Error::SumOverflow) }
 }

@@ -13,7 +13,6 @@ from .._inputs.labels import plain
 
 KEY = nw.Int32()
 _EXACT = 2.0**53
-_NULL = nw.lit(None, KEY)
 
 
 def is_number(dtype: DType) -> bool:
@@ -35,7 +34,7 @@ def within(number: nw.Expr, low: float, high: float) -> nw.Expr:
 
 def exact(name: str, dtype: DType) -> nw.Expr | None:
     """Whether float64 holds the integer exactly, if the type has any that it does not."""
-    top = {nw.Int64: 2.0**63, nw.UInt64: 2.0**64, nw.Int128: 2.0**127}.get(type(dtype))
+    top = {"Int64": 2.0**63, "UInt64": 2.0**64, "Int128": 2.0**127}.get(str(dtype))
     if top is None:
         return None
     rounded = as_float(name, dtype).clip(upper_bound=math.nextafter(top, 0))
@@ -59,7 +58,8 @@ def flag(name: str, dtype: DType, value: Any) -> nw.Expr:
     if value is None:
         if dtype == nw.Boolean:
             return column.cast(KEY)
-        return nw.when(column == 1).then(nw.lit(1, KEY)).otherwise(nw.when(column == 0).then(nw.lit(0, KEY))) if dtype.is_numeric() else nw.when(column.is_null()).then(_NULL)
+        one, zero = (_equals(name, dtype, number) for number in (1, 0))
+        return nw.when(one | zero).then(one.cast(KEY))
     known = ~column.is_null() & ~column.is_nan() if dtype.is_float() else ~column.is_null()
     return nw.when(known).then(_equals(name, dtype, value).cast(KEY))
 
@@ -71,7 +71,9 @@ def _equals(name: str, dtype: DType, value: Any) -> nw.Expr:
         return column.cast(nw.String) == nw.lit(value)
     if isinstance(value, int | float | Decimal) and is_number(dtype):
         if dtype.is_integer() and isinstance(value, int) and abs(value) < 2**63:
-            return column == int(value)
-        return as_float(name, dtype) == nw.lit(float(value)).cast(nw.Float32 if dtype == nw.Float32 else nw.Float64).cast(nw.Float64)
+            return column == int(value) if 0 <= value < 128 else column.cast(nw.String) == nw.lit(str(value))
+        return as_float(name, dtype) == nw.lit(float(value)).cast(
+            nw.Float32 if dtype == nw.Float32 else nw.Float64
+        ).cast(nw.Float64)
     kinds = {dt.date: nw.Date, dt.datetime: nw.Datetime, dt.timedelta: nw.Duration, dt.time: nw.Time, bytes: nw.Binary}
     return column == nw.lit(value) if type(value) in kinds and dtype == kinds[type(value)] else column.is_null()

@@ -65,7 +65,9 @@ class _Query:
         self.frame = open_frame(given.data, columns)
         self.schema = self.frame.collect_schema()
         self.reads_scores = "scores" in plan.needs or way == "top_k"
-        for name in ["scores"] * self.reads_scores + [name for name in ("counts", "selected_counts") if name in columns]:
+        for name in ["scores"] * self.reads_scores + [
+            name for name in ("counts", "selected_counts") if name in columns
+        ]:
             if not expressions.is_number(self.schema[name]):
                 raise InputError(f"{name} holds {self.schema[name]}, but needs numbers")
 
@@ -86,7 +88,7 @@ class _Query:
         totals = table["total"].to_numpy() if self.plan.sums else None
         if self.way == "selected_counts":
             # Each row becomes two: those who were not selected, and those who were.
-            keys, counts = np.concatenate([keys, keys + _IN]), np.concatenate([counts, table["chosen"].to_numpy()])
+            keys, counts = (np.concatenate([keys, keys + _IN]), np.concatenate([counts, table["chosen"].to_numpy()]))
             totals = None if totals is None else np.concatenate([totals, table["chosen_total"].to_numpy()])
             table = nw.concat([table, table])
         if totals is not None and not np.isfinite(totals).all():
@@ -133,14 +135,22 @@ class _Query:
             if self.way == "selected_counts":
                 sums = {"items": sums["items"] - self.number(self.way), "chosen": self.number(self.way)}
         if self.plan.sums:
-            score, weights = self.number("scores"), zip(("total", "chosen_total"), sums.values(), strict=False)
+            score, weights = (self.number("scores"), zip(("total", "chosen_total"), sums.values(), strict=False))
             sums |= {name: score * weight for name, weight in weights} or {"total": score}
         totals = {"items": nw.len()} | {name: nw.col(name).sum() for name in sums}
-        grouped = (frame.with_columns(**sums) if sums else frame).group_by(*self.by.values(), *self.groups.values(), "key")
-        most = _core.MAX_CELLS if self.by else min(_core.MAX_CELLS, _core.MAX_GROUPS * 3 * (len(layout.cuts) + 1) * (1 + layout.settings[0]))
+        grouped = (frame.with_columns(**sums) if sums else frame).group_by(
+            *self.by.values(), *self.groups.values(), "key"
+        )
+        most = (
+            _core.MAX_CELLS
+            if self.by
+            else min(_core.MAX_CELLS, _core.MAX_GROUPS * 3 * (len(layout.cuts) + 1) * (1 + layout.settings[0]))
+        )
         table = collect(grouped.agg(**totals).head(most + 1))
         if len(table) > most:
-            raise InputError(f"the count table has more than the limit of {most:,} rows; is an id being used as the group or as by?")
+            raise InputError(
+                f"the count table has more than the limit of {most:,} rows; is an id being used as the group or as by?"
+            )
         return table
 
     def labels(self, table: "nw.DataFrame[Any]", aliases: dict[str, str]) -> dict[str, Column]:
@@ -154,14 +164,18 @@ class _Query:
 
     def score_range(self) -> tuple[float, float]:
         score = self.number("scores")
-        low, high = collect(self.frame.filter(expressions.within(score, -math.inf, math.inf)).select(low=score.min(), high=score.max())).row(0)
+        low, high = collect(
+            self.frame.filter(expressions.within(score, -math.inf, math.inf)).select(low=score.min(), high=score.max())
+        ).row(0)
         # With no good score, the count that follows finds out what is wrong.
         return (0.0, 0.0) if low is None else (low, high)
 
     def side_of_top(self, k: int) -> nw.Expr:
-        score, inside, at_cut, outside = self.number("scores"), *(nw.lit(side, KEY) for side in (_IN, _AT_CUT, _OUT))
+        score, inside, at_cut, outside = (self.number("scores"), *(nw.lit(side, KEY) for side in (_IN, _AT_CUT, _OUT)))
         if self.by:
-            first, last = (nw.col("scores").rank(method, descending=True).over(*self.by.values()) for method in ("min", "max"))
+            first, last = (
+                nw.col("scores").rank(method, descending=True).over(*self.by.values()) for method in ("min", "max")
+            )
             return nw.when(last <= k).then(inside).otherwise(nw.when(first <= k).then(at_cut).otherwise(outside))
         # An engine sets aside room for all k rows, so a k beyond the pool must not reach it.
         if k == 0 or (k > 1 << 20 and k >= collect(self.frame.select(nw.len())).item()):
@@ -195,10 +209,18 @@ class _Query:
     def explain_bad_row(self, bad_rows: "nw.LazyFrame[Any]", layout: _core.Layout) -> NoReturn:
         """Audits one bad row in memory, which raises the error that it would there."""
         row, given = collect(bad_rows.head(1)), self.given
-        names = [name for name in ("selected", "selected_counts", "scores", "condition", "counts") if name in row.columns]
-        arguments = replace(given, groups=np.zeros(len(row)), data=None, _table=None, **{name: row[name].to_native() for name in names})
+        names = [
+            name for name in ("selected", "selected_counts", "scores", "condition", "counts") if name in row.columns
+        ]
+        arguments = replace(
+            given, groups=np.zeros(len(row)), data=None, _table=None, **{name: row[name].to_native() for name in names}
+        )
         arguments._summary = None, layout
-        _core.audit(arguments.source(self.plan, ranks=self.way == "top_k")[0], arguments.way(self.way) if self.way else ("indices", number_column([], ""), None), b"")
+        _core.audit(
+            arguments.source(self.plan, ranks=self.way == "top_k")[0],
+            arguments.way(self.way) if self.way else ("indices", number_column([], ""), None),
+            b"",
+        )
         raise InputError("the data changed while it was being read, or holds a value of a type that cannot be audited")
 
     def unmatched(self, **flags: Array | None) -> dict[str, str]:

@@ -64,10 +64,12 @@ class AdverseImpact(Result, Mapping[Any, Impact]):
     def __init__(self, report: Report, reference: Any, strata: "_Strata | None") -> None:
         counts = group_counts(report)
         if not 2 <= len(counts) <= MAX_GROUPS:
-            raise InputError(f"there are {len(counts):,} groups, but adverse impact needs from 2 to the limit of {MAX_GROUPS:,}")
+            raise InputError(
+                f"there are {len(counts):,} groups, but adverse impact needs from 2 to the limit of {MAX_GROUPS:,}"
+            )
         if reference is _HIGHEST_RATE:
             # Of equal rates, the largest group's gives the sharpest tests.
-            reference = max(counts, key=lambda label: (counts[label].rate, counts[label].count))
+            reference = max(counts, key=lambda label: (counts[label].rate, counts[label].size))
         elif (reference := tuple(reference) if isinstance(reference, list) else reference) not in list(counts):
             raise unknown("reference: there is no group", reference, counts)
         #: The label of the group that the others are compared with.
@@ -82,12 +84,19 @@ class AdverseImpact(Result, Mapping[Any, Impact]):
         impacts = {label: _compare(ours, counts[reference], label == reference) for label, ours in counts.items()}
         for index, label in enumerate(counts) if strata else ():
             if strata and label != reference:
-                ratio, p, homogeneity = two_by_two.stratified(strata.of(index), strata.of(list(counts).index(reference)))
+                ratio, p, homogeneity = two_by_two.stratified(
+                    strata.of(index), strata.of(list(counts).index(reference))
+                )
                 reverse = (ratio - 1) * (impacts[label].ratio - 1) < -1e-12
-                impacts[label] = replace(impacts[label], mh_ratio=ratio, mh_p=p, homogeneity_p=homogeneity, strata_reverse=reverse)
+                impacts[label] = replace(
+                    impacts[label], mh_ratio=ratio, mh_p=p, homogeneity_p=homogeneity, strata_reverse=reverse
+                )
         for test in ("z_p", "fisher_p", "mid_p", "mh_p"):
             adjusted: list[Any] = two_by_two.holm([getattr(impact, test) for impact in impacts.values()])
-            impacts = {label: replace(impacts[label], **{f"{test}_holm": p}) for label, p in zip(impacts, adjusted, strict=True)}
+            impacts = {
+                label: replace(impacts[label], **{f"{test}_holm": p})
+                for label, p in zip(impacts, adjusted, strict=True)
+            }
         self._impacts = impacts
 
     def __getitem__(self, label: Any) -> Impact:
@@ -132,11 +141,11 @@ def group_counts(report: Report) -> dict[Any, Counts]:
 
 def _compare(group: Counts, reference: Counts, is_reference: bool) -> Impact:
     flagged = group.rate < Fraction(4, 5) * reference.rate if reference.selected else None
-    impact = Impact(group.count, group.selected, float(group.rate), two_by_two.impact_ratio(group, reference), flagged)
+    impact = Impact(group.size, group.selected, float(group.rate), two_by_two.impact_ratio(group, reference), flagged)
     if is_reference:
         return impact
-    (z, z_p), (fisher_p, mid_p) = two_by_two.z_test(group, reference), two_by_two.exact_tests(group, reference)
-    combined = Fraction(group.selected + reference.selected, group.count + reference.count)
+    (z, z_p), (fisher_p, mid_p) = (two_by_two.z_test(group, reference), two_by_two.exact_tests(group, reference))
+    combined = Fraction(group.selected + reference.selected, group.size + reference.size)
     return replace(
         impact,
         ratio_interval=two_by_two.ratio_interval(group, reference),
@@ -144,8 +153,8 @@ def _compare(group: Counts, reference: Counts, is_reference: bool) -> Impact:
         z_p=z_p,
         fisher_p=fisher_p,
         mid_p=mid_p,
-        shortfall=float(group.count * combined - group.selected),
-        shortfall_to_reference=float(group.count * reference.rate - group.selected),
+        shortfall=float(group.size * combined - group.selected),
+        shortfall_to_reference=float(group.size * reference.rate - group.selected),
         one_move_reverses=two_by_two.reverses(group, reference),
     )
 
@@ -159,8 +168,10 @@ class _Strata:
         position = {label if split > 1 else (label,): index for index, label in enumerate(report._groups)}
         strata: dict[Any, int] = {}
         self._group = np.array([position.get(label, -1) for label in zip(*columns[:split], strict=True)])
-        self._stratum = np.array([-1 if None in s else strata.setdefault(s, len(strata)) for s in zip(*columns[split:], strict=True)])
-        self._counts, self._size = np.column_stack([counts[:, 0] for counts in reversed(joint._counts)]), len(strata)
+        self._stratum = np.array(
+            [-1 if None in s else strata.setdefault(s, len(strata)) for s in zip(*columns[split:], strict=True)]
+        )
+        self._counts, self._size = (np.column_stack([counts[:, 0] for counts in reversed(joint._counts)]), len(strata))
         self.unassigned = int(self._counts[self._stratum < 0, 1].sum())
 
     def of(self, group: int) -> Array:
@@ -191,7 +202,17 @@ def adverse_impact(
     results. The rest is as for `audit`. Needs the `stats` extra.
     """
     subset = selected_value, indices, top_k, ties
-    arguments = Arguments(groups, selected, "parity", data, *subset, scores, counts=counts, selected_counts=selected_counts, missing=missing)
+    arguments = Arguments(
+        groups,
+        selected,
+        "parity",
+        data,
+        *subset,
+        scores,
+        counts=counts,
+        selected_counts=selected_counts,
+        missing=missing,
+    )
     if strata is None:
         return AdverseImpact(run(arguments), reference, None)
     if top_k is not None:

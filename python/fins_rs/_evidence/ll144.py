@@ -35,7 +35,7 @@ class Categories(Mapping[Any, Category]):
 
     def __init__(self, report: Report, exclude_small: bool) -> None:
         counts = group_counts(report)
-        small = {label for label, own in counts.items() if exclude_small and 50 * own.count < report.pool_size}
+        small = {label for label, own in counts.items() if exclude_small and 50 * own.size < report.pool_size}
         compared = [label for label in counts if label not in small]
         #: The label with the highest rate, which the others are compared with.
         self.reference = max(compared, key=lambda label: counts[label].rate, default=None)
@@ -43,7 +43,7 @@ class Categories(Mapping[Any, Category]):
         self.unknown = report.unlabelled
         self._categories = {
             label: Category(
-                own.count,
+                own.size,
                 own.selected,
                 float(own.rate),
                 math.nan if label in small else impact_ratio(own, counts[self.reference]),
@@ -70,7 +70,14 @@ class Categories(Mapping[Any, Category]):
 class BiasAudit(Result):
     """The `sex`, `race` and `intersection` tables. The last is keyed by (sex, race)."""
 
-    def __init__(self, report: Report, median: float | None, justification: str | None, settings: dict[str, Any], notes: list[str]) -> None:
+    def __init__(
+        self,
+        report: Report,
+        median: float | None,
+        justification: str | None,
+        settings: dict[str, Any],
+        notes: list[str],
+    ) -> None:
         views = report.marginal("sex"), report.marginal("race"), report
         self.sex, self.race, self.intersection = (Categories(view, justification is not None) for view in views)
         self.people = report.pool_size
@@ -101,11 +108,22 @@ class BiasAudit(Result):
     def _columns(self) -> dict[str, Any]:
         """A row per category of each table."""
         rows = [(name, label, category) for name, table in self._tables.items() for label, category in table.items()]
-        labels = [label if name == "intersection" else (label, None) if name == "sex" else (None, label) for name, label, _ in rows]
-        columns = {"table": [row[0] for row in rows], "sex": [sex for sex, _ in labels], "race": [race for _, race in labels]}
+        labels = [
+            label if name == "intersection" else (label, None) if name == "sex" else (None, label)
+            for name, label, _ in rows
+        ]
+        columns = {
+            "table": [row[0] for row in rows],
+            "sex": [sex for sex, _ in labels],
+            "race": [race for _, race in labels],
+        }
         columns |= {field.name: [getattr(row[2], field.name) for row in rows] for field in fields(Category)}
         columns["unknown_in_table"] = [self._tables[row[0]].unknown for row in rows]
-        return columns | ({"justification": [self.justification if row[2].excluded else None for row in rows]} if self.justification else {})
+        return columns | (
+            {"justification": [self.justification if row[2].excluded else None for row in rows]}
+            if self.justification
+            else {}
+        )
 
     def _document(self, full: bool) -> Document:
         from .._present.hiring import bias_audit_document
@@ -141,8 +159,19 @@ def ll144(
     if (scores is None) == (selected is None and selected_counts is None):
         raise InputError("give exactly one of selected= (or selected_counts=) and scores=")
     attributes = {"sex": sex, "race": race}
-    arguments = Arguments(attributes, selected, "parity", data, selected_value, scores=scores, counts=counts, selected_counts=selected_counts)
-    settings = {name: column if isinstance(column, str) else "(given)" for name, column in attributes.items()} | arguments.settings()
+    arguments = Arguments(
+        attributes,
+        selected,
+        "parity",
+        data,
+        selected_value,
+        scores=scores,
+        counts=counts,
+        selected_counts=selected_counts,
+    )
+    settings = {
+        name: column if isinstance(column, str) else "(given)" for name, column in attributes.items()
+    } | arguments.settings()
     median = None
     if scores is not None:
         median, above = _median(arguments)

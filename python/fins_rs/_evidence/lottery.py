@@ -52,7 +52,7 @@ class Chance:
         if math.isnan(self.p_value):
             text += "; the observed value is undefined, so there is no p-value."
         else:
-            verdict = "rarely gives a value this low" if self.p_value <= 0.05 else "could well give a value this low"
+            verdict = "rarely gives a value this low" if self.p_value <= 0.05 else "cannot be ruled out"
             text += f", so chance alone {verdict} (p = {words.p_value(self.p_value)})."
         if self.undefined:
             text += f" The measure was undefined in {self.undefined:,} of {self.draws:,} draws, which are left out."
@@ -92,17 +92,31 @@ def chance(report: "Report", measure: str, draws: int, seed: int) -> Chance:
     parts, step = [], max(1, _NUMBERS_AT_ONCE // pool.size)
     for start in range(0, draws, step):
         drawn = [_draw(rng, colours, taken, min(step, draws - start)) for colours, taken in urns]
-        parts.append(tally.replay(observed._code, (np.stack(drawn, 1) if len(urns) > 1 else drawn[0]).ravel(), pool.shape[1]))
+        parts.append(
+            tally.replay(observed._code, (np.stack(drawn, 1) if len(urns) > 1 else drawn[0]).ravel(), pool.shape[1])
+        )
     values = np.concatenate(parts)
     values = np.sort(values[~np.isnan(values)])
     if not len(values):
         return Chance(measure, observed.value, math.nan, (math.nan, math.nan), math.nan, math.nan, draws, draws, seed)
     # Ratios of counts are exact. One that involves mean scores may differ from its equal by rounding.
     at_most = observed.value * (1 + 1e-12 * (measure == "relevance_parity"))
-    p_value = math.nan if math.isnan(at_most) else (1 + int(np.searchsorted(values, at_most, "right"))) / (1 + len(values))
+    p_value = (
+        math.nan if math.isnan(at_most) else (1 + int(np.searchsorted(values, at_most, "right"))) / (1 + len(values))
+    )
     tail = int(0.025 * len(values))
-    interval, under = (float(values[tail]), float(values[-1 - tail])), int(np.searchsorted(values, words.FOUR_FIFTHS))
-    return Chance(measure, observed.value, float(values.mean()), interval, p_value, under / len(values), draws, draws - len(values), seed)
+    interval, under = ((float(values[tail]), float(values[-1 - tail])), int(np.searchsorted(values, words.FOUR_FIFTHS)))
+    return Chance(
+        measure,
+        observed.value,
+        float(values.mean()),
+        interval,
+        p_value,
+        under / len(values),
+        draws,
+        draws - len(values),
+        seed,
+    )
 
 
 def _draw(rng: "np.random.Generator", colours: Array, taken: int, draws: int) -> Array:

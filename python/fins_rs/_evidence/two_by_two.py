@@ -17,11 +17,11 @@ _TIE = 1e-7
 
 class Counts(NamedTuple):
     selected: int
-    count: int
+    size: int
 
     @property
     def rate(self) -> Fraction:
-        return Fraction(self.selected, self.count)
+        return Fraction(self.selected, self.size)
 
 
 def impact_ratio(group: Counts, reference: Counts) -> float:
@@ -45,14 +45,16 @@ def ratio_interval(group: Counts, reference: Counts) -> tuple[float, float]:
         return (x1 / n1 - ratio * x0 / n0) / math.sqrt(max(variance, 1e-300))
 
     def limit(z: float) -> float:
-        return math.exp(require("scipy.optimize", "stats").brentq(lambda t: score(t) - z, -90, 90, xtol=1e-13, maxiter=500))
+        return math.exp(
+            require("scipy.optimize", "stats").brentq(lambda t: score(t) - z, -90, 90, xtol=1e-13, maxiter=500)
+        )
 
     return limit(_Z_95) if x1 else 0.0, limit(-_Z_95) if x0 else math.inf
 
 
 def z_test(group: Counts, reference: Counts) -> tuple[float, float]:
     """The pooled two-proportion Z and its two-sided p-value."""
-    if group.selected + reference.selected in (0, group.count + reference.count):
+    if group.selected + reference.selected in (0, group.size + reference.size):
         return math.nan, math.nan
     selected, counts = np.array([group, reference], float).T
     z, p = require("statsmodels.stats.proportion", "stats").proportions_ztest(selected, counts)
@@ -65,12 +67,12 @@ def exact_tests(group: Counts, reference: Counts) -> tuple[float, float]:
     Both come from SciPy's hypergeometric law. Its `fisher_exact` has no mid-p, and overflows with
     billions of items.
     """
-    total, taken = group.count + reference.count, group.selected + reference.selected
-    law, shape = require("scipy.stats", "stats").hypergeom, (total, group.count, taken)
-    least, most = max(0, taken - reference.count), min(taken, group.count)
+    total, taken = group.size + reference.size, group.selected + reference.selected
+    law, shape = require("scipy.stats", "stats").hypergeom, (total, group.size, taken)
+    least, most = max(0, taken - reference.size), min(taken, group.size)
     if least == most:
         return 1.0, 0.5
-    mode = (taken + 1) * (group.count + 1) // (total + 2)
+    mode = (taken + 1) * (group.size + 1) // (total + 2)
 
     def up_to(level: float) -> float:
         """The probability of the tables that are at most that probable, the mode's aside."""
@@ -88,7 +90,7 @@ def exact_tests(group: Counts, reference: Counts) -> tuple[float, float]:
 def reverses(group: Counts, reference: Counts) -> bool:
     """Whether moving one selection from the higher rate to the lower would reverse their order."""
     low, high = sorted((group, reference), key=lambda counts: counts.rate)
-    return low.rate < high.rate and Fraction(low.selected + 1, low.count) > Fraction(high.selected - 1, high.count)
+    return low.rate < high.rate and Fraction(low.selected + 1, low.size) > Fraction(high.selected - 1, high.size)
 
 
 def stratified(group: Array, reference: Array) -> tuple[float, float, float]:

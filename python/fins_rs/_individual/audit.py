@@ -1,7 +1,7 @@
 """The statistical distance, and the Lipschitz test over every pair."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from .. import _core
@@ -31,10 +31,9 @@ def statistical_distance(p: Any, q: Any) -> Any:
             " outcomes, or two arrays with one per row"
         )
     for axis in ("index", "columns"):
-        ours, theirs = getattr(p, axis, None), getattr(q, axis, None)
-        if ours is not None and theirs is not None and not callable(ours) and not callable(theirs):
-            if list(ours) != list(theirs):
-                raise InputError(f"p and q differ in their {axis}; align them, or pass arrays to pair them by position")
+        ours, theirs = (getattr(table, axis, None) for table in (p, q))
+        if isinstance(ours, Iterable) and isinstance(theirs, Iterable) and list(ours) != list(theirs):
+            raise InputError(f"p and q differ in their {axis}; align them, or pass arrays to pair them by position")
     width = first.shape[-1]
     distances = _core.statistical_distances(first.reshape(-1, width), second.reshape(-1, width))
     return float(distances[0]) if first.ndim == 1 else distances
@@ -75,7 +74,9 @@ def lipschitz_audit(
     results = Matrix(outcomes, "outcomes", table)
     people, float32 = len(results.values), results.float32
     if not 2 <= people <= MAX_PEOPLE:
-        raise InputError(f"outcomes has {people:,} rows, but the test needs from 2 to the limit of {MAX_PEOPLE:,} people")
+        raise InputError(
+            f"outcomes has {people:,} rows, but the test needs from 2 to the limit of {MAX_PEOPLE:,} people"
+        )
     if whole_number("worst", worst) > MAX_WORST:
         raise InputError(f"worst is {worst:,}, which is more than the limit of {MAX_WORST:,}")
 
@@ -85,7 +86,7 @@ def lipschitz_audit(
         matrix = Matrix(features, "features", table)
         if len(matrix.values) != people:
             raise InputError(f"features has {len(matrix.values):,} rows, but outcomes has {people:,}")
-        space, rounded = (matrix.values, feature_weights(weights, matrix), metric or "euclidean"), matrix.float32
+        space, rounded = ((matrix.values, feature_weights(weights, matrix), metric or "euclidean"), matrix.float32)
         settings |= {"features": matrix.names or "(given)", "weights": space[1], "metric": space[2]}
     else:
         distances, rounded = checked_distances(distances, people)

@@ -53,7 +53,7 @@ def floats(given: Any, argument: str) -> tuple[Array, bool]:
         array = np.asarray(np.ma.filled(given.astype(float), np.nan) if hasattr(given, "filled") else given)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype}")
-        return np.require(array, np.float64, "CA"), array.dtype.char in "ef"
+        return np.require(array, np.float64, ["C", "A"]), array.dtype.char in "ef"
     except (TypeError, ValueError, OverflowError) as error:
         if isinstance(given, list | tuple):
             for row in (row for row, values in enumerate(given) if np.shape(values) != np.shape(given[0])):
@@ -107,9 +107,14 @@ def _check_square(distances: Array) -> None:
     # In tiles, which keeps memory small and the transpose in the cache.
     for top in range(0, len(distances), side):
         for left in range(top, len(distances), side):
-            ours, mirrored = distances[top : top + side, left : left + side], distances[left : left + side, top : top + side].T
+            ours, mirrored = (
+                distances[top : top + side, left : left + side],
+                distances[left : left + side, top : top + side].T,
+            )
             if not np.array_equal(ours, mirrored):
-                for row, column in np.argwhere(~np.isclose(ours, mirrored, rtol=_SLACK, atol=0))[:1] + (top, left):
+                for row, column in np.add(
+                    np.argwhere(~np.isclose(ours, mirrored, rtol=_SLACK, atol=0))[:1], (top, left)
+                ):
                     raise InputError(
                         f"distances: row {row}, column {column} holds {distances[row, column]} but its mirror image"
                         f" holds {distances[column, row]}; distances must be symmetric"

@@ -91,7 +91,7 @@ class LipschitzAudit(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON types; an infinite constant is the text "inf"."""
-        names = "people", "pairs", "violations", "smallest_constant", "constant", "tolerance", "per_item", "settings"
+        names = ("people", "pairs", "violations", "smallest_constant", "constant", "tolerance", "per_item", "settings")
         result = {name: getattr(self, name) for name in names} | {"worst": [pair._asdict() for pair in self.worst]}
         return dict(json_value(result)) | {"version": _core.__version__}
 

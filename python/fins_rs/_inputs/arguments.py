@@ -1,7 +1,9 @@
 """The arguments that every audit shares, turned into what the core takes."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from numpy import ndarray
@@ -23,6 +25,7 @@ Way: TypeAlias = tuple[str, Any, Any]
 
 NO_WAY: Way = ("", None, None)
 _PLAIN = _core.Layout(False, False, None, [], False)
+_CONDITIONED = _core.Layout(True, False, None, [], False)
 
 
 @dataclass(slots=True)
@@ -102,12 +105,14 @@ class Arguments:
             self.table().find(self.condition, "condition")
         if self._summary is not None:
             totals, layout = self._summary
+        elif scores is not None and plan.needs:
+            layout = self.layout(plan, is_float32(scores), partial(_core.score_range, scores))
         elif plan.needs:
-            layout = self.layout(plan, scores is not None and is_float32(scores), lambda: _core.score_range(scores))
+            layout = _CONDITIONED
         counts = None if self.counts is None else self.numbers(self.counts, "counts")
         return (groups, scores, condition, wanted, counts, totals, layout, self.missing), attributes
 
-    def layout(self, plan: Plan, float32: bool, score_range: Any) -> _core.Layout:
+    def layout(self, plan: Plan, float32: bool, score_range: Callable[[], tuple[float, float]]) -> _core.Layout:
         """`score_range` is called only if the bins are given as a number."""
         threshold = real_number("threshold", self.threshold) if "threshold" in plan.needs else None
         bins = checked_bins(self.bins) if "bins" in plan.needs else []
@@ -119,7 +124,9 @@ class Arguments:
         others = self.indices is not None or self.top_k is not None or self.selected_counts is not None
         if self.selected is not None and not others:
             return "selected"
-        given = [name for name in ("selected", "indices", "top_k", "selected_counts") if getattr(self, name) is not None]
+        given = [
+            name for name in ("selected", "indices", "top_k", "selected_counts") if getattr(self, name) is not None
+        ]
         name = only_way(given, self.selected_value, allowed)
         if name == "top_k" and self.scores is None:
             raise InputError("top_k needs scores=")

@@ -72,8 +72,14 @@ def real_number(name: str, value: Any, round_toward: float = math.inf) -> float:
     return number
 
 
+class Edges(list[float]):
+    """Edges that need no checking. Equal-width ones may coincide, which given ones may not."""
+
+
 def checked_bins(bins: Bins) -> int | list[float]:
     """A number of bins, or their edges."""
+    if isinstance(bins, Edges):
+        return bins
     given: Any = bins
     is_count = isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
     count = whole_number("bins", given, least=1) if is_count else len(given) - 1
@@ -87,4 +93,4 @@ def checked_bins(bins: Bins) -> int | list[float]:
     for index, (lower, upper) in enumerate(pairwise(edges), 1):
         if upper <= lower:
             raise InputError(f"bins: edge {index} is {upper!r} after {lower!r}, but the edges must increase")
-    return edges
+    return Edges(edges)

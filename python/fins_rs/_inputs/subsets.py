@@ -30,7 +30,9 @@ def listed(subsets: Any, name: str) -> tuple[Any, Array]:
     rows = subsets if isinstance(subsets, list) else as_list(subsets)
     kinds = set(map(type, rows))
     if any(issubclass(kind, str | bytes | dict) or not hasattr(kind, "__len__") for kind in kinds):
-        index = next(i for i, row in enumerate(rows) if isinstance(row, str | bytes | dict) or not hasattr(row, "__len__"))
+        index = next(
+            i for i, row in enumerate(rows) if isinstance(row, str | bytes | dict) or not hasattr(row, "__len__")
+        )
         raise InputError(f"subset {index}: {name} holds {rows[index]!r}, but needs a list or an array per subset")
     ends = np.zeros(len(rows) + 1, np.uintp)
     np.cumsum(np.fromiter(map(len, rows), np.uintp, len(rows)), out=ends[1:])
@@ -50,7 +52,7 @@ def members(flat: Any, ends: Array, name: str) -> Raw:
         if unboxed is not None and unboxed.dtype.kind == "i":
             return unboxed
         for row, item in enumerate(flat):
-            if not isinstance(item, int | np.integer) or isinstance(item, bool) or abs(item) >= 2**63:
+            if not isinstance(item, int | np.integer) or isinstance(item, bool) or abs(int(item)) >= 2**63:
                 raise _bad_member(ends, row, name, item, "which is not a position")
     try:
         return number_column(flat, name)

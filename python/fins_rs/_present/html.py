@@ -30,10 +30,13 @@ def as_page(document: Document) -> str:
 
     _add(main, "h2", "To repeat this audit")
     settings = json_value(document.settings) | {"fins_rs version": __version__}
-    rows = [(name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) for name, value in settings.items()]
+    rows = [
+        (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for name, value in settings.items()
+    ]
     _table(main, Table("", ("setting", "value"), "ll", rows))
     # With only ASCII in it, the page survives whatever encoding it is saved in.
-    return "<!DOCTYPE html>\n" + tostring(page, "us-ascii", method="html").decode("ascii") + "\n"
+    return f"<!DOCTYPE html>\n{tostring(page, 'us-ascii', method='html').decode('ascii')}\n"
 
 
 def _add(parent: Element, tag: str, text: str, **attributes: str) -> Element:

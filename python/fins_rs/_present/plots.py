@@ -32,7 +32,10 @@ _BARS = 60
 def as_svg(draw: Callable[[], "Figure"]) -> bytes:
     buffer = io.BytesIO()
     # Text stays text, so the browser's fonts cover any script that Matplotlib's lack.
-    with require("matplotlib", "plot").rc_context({"svg.fonttype": "none", "svg.hashsalt": "fins"}), warnings.catch_warnings():
+    with (
+        require("matplotlib", "plot").rc_context({"svg.fonttype": "none", "svg.hashsalt": "fins"}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         draw().savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return buffer.getvalue()
@@ -89,7 +92,9 @@ def report_figure(measures: list["Measure"]) -> "Figure":
     groups = measures[0]._report._groups
     shown = [_extremes(measure._detail.arrays[0]) for measure in measures]
     names = [_names([groups[row] for row in rows]) for rows, _ in shown]
-    figure, panels = _figure([1.05 + 0.3 * bool(m.bin) + height * len(ticks) for m, (ticks, height) in zip(measures, names, strict=True)])
+    figure, panels = _figure(
+        [1.05 + 0.3 * bool(m.bin) + height * len(ticks) for m, (ticks, height) in zip(measures, names, strict=True)]
+    )
     for measure, axes, (rows, note), (ticks, _) in zip(measures, panels, shown, names, strict=True):
         _title(axes, f"{measure.name}: {words.ratio(measure.value)}{note}")
         if measure.bin:
@@ -98,7 +103,9 @@ def report_figure(measures: list["Measure"]) -> "Figure":
         ratio, values = measure._detail.ratio, measure._detail.arrays[0][rows]
         ends = {ratio[1]: (_VERMILLION, " (lowest)"), ratio[2]: (_BLUE, " (highest)")} if ratio and ratio[0] < 1 else {}
         styles = [ends.get(row, (_PALE, "")) for row in rows]
-        notes = ["no metric" if math.isnan(v) else words.number(v) + end for v, (_, end) in zip(values, styles, strict=True)]
+        notes = [
+            "no metric" if math.isnan(v) else words.number(v) + end for v, (_, end) in zip(values, styles, strict=True)
+        ]
         _bars(axes, ticks, values, notes, [colour for colour, _ in styles])
         axes.set_xlabel(MEASURES[measure.name].metric + (f" ({measure.reason})" if measure.reason else ""), fontsize=9)
     return figure
@@ -113,12 +120,23 @@ def _bins_by_groups(figure: "Figure", axes: "Axes", measure: "Measure", rows: li
     axes.set_yticks(range(len(ticks)), ticks)
     marked = range(0, len(bins), math.ceil(len(bins) / 12))
     edges = [one.bin or (0, 0) for one in bins]
-    captions = [f"{words.number(edges[i][0])} to\n{words.number(edges[i][1])}\n[{words.ratio(bins[i].value)[:5]}]" for i in marked]
+    captions = [
+        f"{words.number(edges[i][0])} to\n{words.number(edges[i][1])}\n[{words.ratio(bins[i].value)[:5]}]"
+        for i in marked
+    ]
     axes.set_xticks(marked, captions, fontsize=7.5)
     axes.set_xlabel(f"score bin [its ratio]; colour: {MEASURES[measure.name].metric}; blank: no metric", fontsize=9)
     for row, column in np.argwhere(~np.isnan(grid)) if len(bins) <= 12 else ():
         value = grid[row, column]
-        axes.text(column, row, f"{value:.2g}", ha="center", va="center", fontsize=7, color="black" if value > top / 2 else "white")
+        axes.text(
+            column,
+            row,
+            f"{value:.2g}",
+            ha="center",
+            va="center",
+            fontsize=7,
+            color="black" if value > top / 2 else "white",
+        )
 
 
 def batch_figure(batch: "Batch", measure: str) -> "Figure":
@@ -127,7 +145,9 @@ def batch_figure(batch: "Batch", measure: str) -> "Figure":
     if batch._cutoffs is not None:
         figure, (axes,) = _figure([4])
         order = np.argsort(batch._cutoffs)
-        axes.plot(batch._cutoffs[order], values[order], color=_BLUE, marker="o" if len(batch) <= _BARS else "", markersize=4)
+        axes.plot(
+            batch._cutoffs[order], values[order], color=_BLUE, marker="o" if len(batch) <= _BARS else "", markersize=4
+        )
         axes.set(xlabel="top k", ylabel=measure, ylim=(-0.02, 1.02))
         _four_fifths(axes.axhline)
     elif len(batch) <= _BARS:
@@ -141,7 +161,7 @@ def batch_figure(batch: "Batch", measure: str) -> "Figure":
     else:
         figure, (axes,) = _figure([4])
         # Dividing puts an edge exactly on 0.8.
-        axes.hist(values[~np.isnan(values)], np.arange(41) / 40, color=_BLUE, edgecolor="white")
+        axes.hist(values[~np.isnan(values)], [edge / 40 for edge in range(41)], color=_BLUE, edgecolor="white")
         axes.set(xlabel=measure, ylabel="subsets")
         _four_fifths(axes.axvline)
     _title(axes, f"{measure} per {over}" + (f" ({undefined:,} undefined)" if undefined else ""))
@@ -160,7 +180,11 @@ def impact_figure(result: "AdverseImpact") -> "Figure":
         axes.plot(np.minimum(impact.ratio_interval, right), [position] * 2, color=colour)
         axes.plot(impact.ratio, position, marker, color=colour, clip_on=False)
     axes.set_yticks(range(len(rows)), ticks)
-    axes.set(xlim=(0, right), ylim=(len(rows) - 0.4, -0.6), xlabel="impact ratio and its 95% interval; a diamond is under 0.8")
+    axes.set(
+        xlim=(0, right),
+        ylim=(len(rows) - 0.4, -0.6),
+        xlabel="impact ratio and its 95% interval; a diamond is under 0.8",
+    )
     axes.axvline(1, color=_PALE, linewidth=1, zorder=0)
     _four_fifths(axes.axvline)
     _title(axes, f"Impact ratios{note}")
@@ -171,14 +195,34 @@ def impact_figure(result: "AdverseImpact") -> "Figure":
 def pairs_figure(audit: "LipschitzAudit") -> "Figure":
     figure, (axes,) = _figure([5])
     points = audit._sample()
-    sampled = f" ({len(points):,} of {audit.pairs:,} pairs drawn; all were checked)" if len(points) < audit.pairs else ""
+    sampled = (
+        f" ({len(points):,} of {audit.pairs:,} pairs drawn; all were checked)" if len(points) < audit.pairs else ""
+    )
     outcome, distance = points[np.isfinite(points[:, 1])].T
     over = outcome - audit.constant * distance > audit.tolerance
-    axes.scatter(distance[~over], outcome[~over], 8, _BLUE, alpha=0.35, linewidths=0, label="within the bound", rasterized=True)
-    axes.scatter(distance[over], outcome[over], 16, _VERMILLION, marker="x", linewidths=0.8, label="violation", rasterized=True)
+    axes.scatter(
+        distance[~over], outcome[~over], 8, _BLUE, alpha=0.35, linewidths=0, label="within the bound", rasterized=True
+    )
+    axes.scatter(
+        distance[over], outcome[over], 16, _VERMILLION, marker="x", linewidths=0.8, label="violation", rasterized=True
+    )
     if worst := audit.worst:
-        axes.scatter([v.distance for v in worst], [v.outcome_distance for v in worst], 70, "none", edgecolors="black", label="worst")
-    axes.axline((0, 0), slope=audit.constant, color=_INK, linestyle="--", linewidth=1, label=f"bound: {audit.constant:g} x distance")
+        axes.scatter(
+            [v.distance for v in worst],
+            [v.outcome_distance for v in worst],
+            70,
+            "none",
+            edgecolors="black",
+            label="worst",
+        )
+    axes.axline(
+        (0, 0),
+        slope=audit.constant,
+        color=_INK,
+        linestyle="--",
+        linewidth=1,
+        label=f"bound: {audit.constant:g} x distance",
+    )
     axes.set(xlabel="distance between two people", ylabel="distance between their outcomes", ylim=(-0.03, 1.05))
     _title(axes, f"{words.count(audit.violations, 'violation')}{sampled}")
     figure.legend(frameon=False, loc="outside lower center", ncols=4, fontsize=8.5)

@@ -108,19 +108,25 @@ def _metrics_table(measure: "Measure", by: str, most: int) -> Table:
         return Table(f"{measure.name} {by}: each bin", ("bin", "ratio", "lowest", "highest"), "lrll", rows, note)
     shown, note = _shown(report._counts[0][: len(report._groups), :1].ravel(), most)
     metric, numerator, denominator = measure._detail.arrays
-    rows = [[words.label(report._groups[i]), *map(words.number, (numerator[i], denominator[i], metric[i]))] for i in shown]
+    rows = [
+        [words.label(report._groups[i]), *map(words.number, (numerator[i], denominator[i], metric[i]))] for i in shown
+    ]
     return Table(f"{measure.name} {by}", (_by(report), "numerator", "denominator", info.metric), "lrrr", rows, note)
 
 
 def _notes(report: "Report", full: bool) -> list[str]:
     notes = [_SCALE + " The lowest group is not always the worst off."]
     if "parity" in report._plan.names:
-        notes.append("Parity under 0.8 is a screening flag under the US four-fifths rule, not a finding of discrimination.")
+        notes.append(
+            "Parity under 0.8 is a screening flag under the US four-fifths rule, not a finding of discrimination."
+        )
     if "relevance_parity" in report._plan.names:
         notes.append("relevance_parity counts places, so it ignores how large each group is.")
     if full:
         notes += [f"{name}: {MEASURES[name].question}" for name in report]
-        notes += [f"{view} is {WORLDVIEWS[view]}." for view in dict.fromkeys(MEASURES[name].worldview for name in report)]
+        notes += [
+            f"{view} is {WORLDVIEWS[view]}." for view in dict.fromkeys(MEASURES[name].worldview for name in report)
+        ]
     return notes
 
 
@@ -137,30 +143,39 @@ def batch_document(batch: "Batch", *, full: bool, chance: bool) -> Document:
         defined = values[~np.isnan(values)]
         under, undefined = int((defined < words.FOUR_FIFTHS).sum()), len(values) - len(defined)
         low, median, high = map(words.ratio, np.quantile(defined, [0, 0.5, 1])) if len(defined) else "---"
-        rows.append([name, median, low, high, f"{under:,}", f"{undefined:,}", info.flavor.split(", ")[-1], info.worldview])
+        rows.append(
+            [name, median, low, high, f"{under:,}", f"{undefined:,}", info.flavor.split(", ")[-1], info.worldview]
+        )
         title = name.replace("_", " ").capitalize()
         for label, _ in batch.worst(name, 1) if full else []:
             findings.append(
-                f"{title} has a median of {median}, and is lowest for {over} {words.label(label)} ({low}). It is under 0.8"
-                f" in {under:,} of {words.count(len(values), 'subset')}, and undefined in {undefined:,}."
+                f"{title} has a median of {median}, and is lowest for {over} {words.label(label)} ({low})."
+                f" It is under 0.8 in {under:,} of {words.count(len(values), 'subset')}, and undefined in {undefined:,}."
             )
             document.charts.append(Chart(f"{title} per {over}", partial(batch.plot, name)))
         if full and not len(defined):
             findings.append(f"{title} is undefined in every subset.")
     document.findings[f"Findings per {over}"] = findings
     header = "measure", "median", "lowest", "highest", "under 0.8", "undefined", "flavor", "worldview"
-    document.tables = [Table("Summary", header, "lrrrrrll", rows), _subsets_table(batch, over, _ROWS[True] if full else 10)]
+    document.tables = [
+        Table("Summary", header, "lrrrrrll", rows),
+        _subsets_table(batch, over, _ROWS[True] if full else 10),
+    ]
 
     if batch.unassigned:
         fate = "in no stratum, nor in the pooled report" if batch.pooled else "in the pool, but in no part"
-        document.left_out.append(f"Unassigned: {words.count(batch.unassigned, 'item')} without a {over}; they are {fate}.")
+        document.left_out.append(
+            f"Unassigned: {words.count(batch.unassigned, 'item')} without a {over}; they are {fate}."
+        )
     if batch.pooled:
         _add_views(document, whole, full, chance, prefix="of all strata together, ")
     else:
         document.left_out += whole._caveats()
         if split := int(np.count_nonzero(batch.tied)):
             fate = words.TIES[batch.settings["ties"]]
-            document.left_out.append(f"Tied: the cut fell among equal scores in {words.count(split, 'subset')}; {fate}.")
+            document.left_out.append(
+                f"Tied: the cut fell among equal scores in {words.count(split, 'subset')}; {fate}."
+            )
     document.notes = _notes(whole, full)
     return document
 
@@ -171,7 +186,13 @@ def _subsets_table(batch: "Batch", over: str, most: int) -> Table:
     title = "Subsets" if len(batch) <= most else f"The {len(shown):,} subsets lowest in {first}"
     columns = [batch[name][shown] for name in batch]
     rows = [
-        [words.label(batch.labels[subset]), f"{batch.subset_sizes[subset]:,}", *(words.ratio(values[row]) for values in columns)]
+        [
+            words.label(batch.labels[subset]),
+            f"{batch.subset_sizes[subset]:,}",
+            *(words.ratio(values[row]) for values in columns),
+        ]
         for row, subset in enumerate(shown)
     ]
-    return Table(title, (over, "size", *(name.replace("_", " ") for name in batch)), "l" + "r" * (1 + len(columns)), rows)
+    return Table(
+        title, (over, "size", *(name.replace("_", " ") for name in batch)), "l" + "r" * (1 + len(columns)), rows
+    )

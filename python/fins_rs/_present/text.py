@@ -19,7 +19,12 @@ def as_text(document: Document) -> str:
 
 def _paragraph(text: str, first: str = "", later: str = "") -> str:
     return textwrap.fill(
-        printable(text), _WIDTH, initial_indent=first, subsequent_indent=later, break_long_words=False, break_on_hyphens=False
+        printable(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=later,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 

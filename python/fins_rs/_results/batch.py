@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 class Strata:
     """The values of `by`."""
 
-    def __init__(self, groups: _core.Groups, attributes: Attributes, kept: Array, unassigned: int, within: bool) -> None:
+    def __init__(
+        self, groups: _core.Groups, attributes: Attributes, kept: Array, unassigned: int, within: bool
+    ) -> None:
         self._groups, self._attributes = groups, attributes
         self.names, self.unassigned, self.within = list(attributes), unassigned, within
         #: The core's columns of metrics whose groups occur in some stratum.
@@ -41,7 +43,9 @@ class Batch(Result):
     As with a data frame, its length counts the subsets and iterating gives the measures' names.
     """
 
-    def __init__(self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool) -> None:
+    def __init__(
+        self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool
+    ) -> None:
         """`labels` are the strata, the cut-offs of a sweep, or None for subsets known by position."""
         for array in arrays:
             array.flags.writeable = False
@@ -139,7 +143,8 @@ class Batch(Result):
         names = "labels", "groups", "subset_sizes", "tied", "unlabelled", "unassigned", "settings"
         result = {"by": self._label_names} | {name: getattr(self, name) for name in names}
         result["measures"] = {
-            name: {"values": self[name]} | ({"by_group": self.by_group(name)} if self._by_group else {}) for name in self
+            name: {"values": self[name]} | ({"by_group": self.by_group(name)} if self._by_group else {})
+            for name in self
         }
         pooled = {"pooled": self.pooled.to_dict()} if self.pooled else {}
         return dict(json_value(result)) | pooled | {"version": _core.__version__}
@@ -152,7 +157,7 @@ class Batch(Result):
             return {self._label_names[0]: labels} | columns
         return label_columns(self._label_names, self.labels, taken=columns) | columns
 
-    def _document(self, full: bool) -> Document:
+    def _document(self, full: bool, chance: bool | None = None) -> Document:
         from .._present.reports import batch_document
 
-        return batch_document(self, full=full, chance=full)
+        return batch_document(self, full=full, chance=full if chance is None else chance)

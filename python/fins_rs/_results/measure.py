@@ -158,7 +158,9 @@ class Measure:
     def _findings(self) -> dict[str, Any]:
         rows = zip(self._report._groups, self._detail.arrays[0].tolist(), *self._terms(), strict=True)
         findings = {name: getattr(self, name) for name in ("value", "reason", "lowest", "highest", "excluded")}
-        findings["by_group"] = [dict(zip(("group", "metric", "numerator", "denominator"), row, strict=True)) for row in rows]
+        findings["by_group"] = [
+            dict(zip(("group", "metric", "numerator", "denominator"), row, strict=True)) for row in rows
+        ]
         strict: dict[str, Any] = json_value(findings | ({"bin": self.bin} if self.bin else {}))
         return strict
 

@@ -75,7 +75,10 @@ class Report(Result, Mapping[str, Measure]):
     @cached_property
     def _counts(self) -> list[Array]:
         """The pool's and the subset's counts, as rows x columns. Unlabelled rows follow the groups."""
-        return [counts.reshape(self._tally.rows, -1 if len(counts) else 1).astype("int64") for counts, _ in self._tally.sides()]
+        return [
+            counts.reshape(self._tally.rows, -1 if len(counts) else 1).astype("int64")
+            for counts, _ in self._tally.sides()
+        ]
 
     @property
     def pool_size(self) -> int:
@@ -114,7 +117,9 @@ class Report(Result, Mapping[str, Measure]):
 
     def _relabelled(self, rename: Callable[[str, Any], Any]) -> "Report":
         """`rename` takes an attribute and a label, and gives the new label or None."""
-        return self._like(*Rows.of(self._tally, self._attributes).relabelled(rename).tally(self._missing), self._missing)
+        return self._like(
+            *Rows.of(self._tally, self._attributes).relabelled(rename).tally(self._missing), self._missing
+        )
 
     def _like(self, tally: _core.Tally, attributes: Attributes, missing: Missing) -> "Report":
         return Report(tally, attributes, missing, self._plan, tally.values(self._plan.codes), self.tied, self._settings)
@@ -147,7 +152,7 @@ class Report(Result, Mapping[str, Measure]):
     def _columns(self) -> dict[str, Any]:
         """A row per measure and group."""
         measures, groups = list(self.values()), self._groups
-        each_group = {
+        each_group: dict[str, list[Any]] = {
             name: [float(number) for measure in measures for number in measure._detail.arrays[index]]
             for index, name in enumerate(("metric", "numerator", "denominator"))
         }
@@ -156,24 +161,26 @@ class Report(Result, Mapping[str, Measure]):
             "value": [measure.value for measure in measures for _ in groups],
         }
         if "bins" in self._plan.needs:
-            each_group["bin"] = [one for m in measures for one in [m._interval() if m.bin else None] * len(groups)]  # type: ignore[misc]
+            each_group["bin"] = [one for m in measures for one in [m._interval() if m.bin else None] * len(groups)]
         labels = label_columns(self.attributes, groups * len(measures), taken=[*each_measure, *each_group])
         return each_measure | labels | each_group
 
     def _caveats(self) -> list[str]:
         notes = []
         if unlabelled := self.unlabelled:
-            fate = "they form groups of their own" if self._missing == "group" else "they are in the pool but in no group"
+            fate = (
+                "they form groups of their own" if self._missing == "group" else "they are in the pool but in no group"
+            )
             notes.append(f"Unlabelled: {words.count(unlabelled, 'item')} without a label; {fate}.")
         if self.tied:
             fate = words.TIES[(self._settings or {}).get("ties") or "first"]
             notes.append(f"Tied: {words.count(self.tied, 'item')} share the score at the top-k cut; {fate}.")
         return notes
 
-    def _document(self, full: bool) -> Document:
+    def _document(self, full: bool, chance: bool | None = None) -> Document:
         from .._present.reports import report_document
 
-        return report_document(self, full=full, chance=full)
+        return report_document(self, full=full, chance=full if chance is None else chance)
 
     def __reduce__(self) -> tuple[Any, ...]:
         rest = self._missing, self._plan, self._values, self.tied, self._settings

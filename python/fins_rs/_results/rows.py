@@ -32,7 +32,10 @@ class Rows:
 
     def tally(self, missing: Missing) -> tuple[_core.Tally, Attributes]:
         sizes = [len(categories.labels) for categories in self.attributes.values()]
-        ranks = [(size, np.where(ranks == -1, size, ranks).astype(np.uint32)) for size, ranks in zip(sizes, self.ranks, strict=True)]
+        ranks = [
+            (size, np.where(ranks == -1, size, ranks).astype(np.uint32))
+            for size, ranks in zip(sizes, self.ranks, strict=True)
+        ]
         return _core.Tally(ranks, missing, _core.Layout(*self.layout, False), *self.sides), dict(self.attributes)
 
     def relabelled(self, rename: Callable[[str, Any], Any]) -> "Rows":
@@ -50,7 +53,7 @@ class Rows:
         for name, our_ranks, their_ranks in zip(self.attributes, self.ranks, other.ranks, strict=True):
             ours, theirs = self.attributes[name], other.attributes[name]
             attributes[name] = both = _union(name, ours, theirs)
-            moved = ranks_of(ours.labels, both.labels)[our_ranks], ranks_of(theirs.labels, both.labels)[their_ranks]
+            moved = (ranks_of(ours.labels, both.labels)[our_ranks], ranks_of(theirs.labels, both.labels)[their_ranks])
             ranks.append(np.concatenate(moved))
         sides = [
             (np.concatenate([ours[0], theirs[0]]), np.concatenate([ours[1], theirs[1]]))

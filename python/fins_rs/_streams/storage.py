@@ -75,7 +75,12 @@ def dump(options: tuple[Any, ...], contents: tuple[Rows, list[str], dict[str, An
         rows, names, settings, unmatched = contents
         condition, sums, threshold, edges = rows.layout
         attributes = [
-            {"name": name, "ordered": categories.declared, "labels": [*map(_write, categories.labels)], "rows": ranks.tolist()}
+            {
+                "name": name,
+                "ordered": categories.declared,
+                "labels": [*map(_write, categories.labels)],
+                "rows": ranks.tolist(),
+            }
             for (name, categories), ranks in zip(rows.attributes.items(), rows.ranks, strict=True)
         ]
         stored["table"] = {
@@ -119,12 +124,20 @@ def load(text: str | bytes) -> State:
     if table is None:
         return options, None
     has = table["columns"]
-    layout = has["condition"], has["sums"], threshold if has["threshold"] else None, bins if has["bins"] else []
+    layout = (has["condition"], has["sums"], threshold if has["threshold"] else None, bins if has["bins"] else [])
     attributes = {str(one["name"]): _categories(one) for one in table["attributes"]}
     ranks = [_integers(one["rows"], np.int32) for one in table["attributes"]]
-    sides = [(_integers(table[side]["counts"], np.uint64), np.array(table[side]["sums"], float)) for side in ("pool", "subset")]
+    sides = [
+        (_integers(table[side]["counts"], np.uint64), np.array(table[side]["sums"], float))
+        for side in ("pool", "subset")
+    ]
     settings = {name: _read(value) for name, value in table["settings"].items()}
-    return options, (Rows(attributes, ranks, layout, sides), table["measures"], settings, dict(table["unmatched"].items()))
+    return options, (
+        Rows(attributes, ranks, layout, sides),
+        table["measures"],
+        settings,
+        dict(table["unmatched"].items()),
+    )
 
 
 def _categories(attribute: dict[str, Any]) -> Categories:

@@ -1,7 +1,7 @@
 """A tally that grows chunk by chunk, and merges across workers or days."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
@@ -37,15 +37,23 @@ class Tally:
     edges: a stream's lowest and highest score are not known ahead.
     """
 
-    def __init__(self, *, threshold: float | None = None, bins: Bins = None, measures: Names = None, missing: Missing = "exclude") -> None:
+    def __init__(
+        self, *, threshold: float | None = None, bins: Bins = None, measures: Names = None, missing: Missing = "exclude"
+    ) -> None:
         edges = None if bins is None else checked_bins(bins)
         if isinstance(edges, int):
-            raise InputError(f"bins is {edges}, but a Tally needs the edges, such as [0, 50, 100]: later chunks could move them")
+            raise InputError(
+                f"bins is {edges}, but a Tally needs the edges, such as [0, 50, 100]: later chunks could move them"
+            )
         if missing not in ("exclude", "group", "raise"):
             raise InputError(f"missing is {missing!r}, but must be 'exclude', 'group' or 'raise'")
         self._threshold = None if threshold is None else real_number("threshold", threshold)
         self._edges, self._missing = edges, missing
-        self._measures = None if measures is None else tuple(plan(measures, True, threshold is not None, bins is not None, True).names)
+        self._measures = (
+            None
+            if measures is None
+            else tuple(plan(measures, True, threshold is not None, bins is not None, True).names)
+        )
         self._counted: _Counted | None = None
         self._lock = Lock()
 
@@ -68,7 +76,19 @@ class Tally:
         if top_k is not None:
             raise InputError("a Tally cannot take top_k: the top of each chunk is not the top of the whole")
         pool = scores, self._threshold, self._edges, condition, condition_value, counts
-        given = Arguments(groups, selected, self._measures, data, selected_value, indices, None, None, *pool, selected_counts, self._missing)
+        given = Arguments(
+            groups,
+            selected,
+            self._measures,
+            data,
+            selected_value,
+            indices,
+            None,
+            None,
+            *pool,
+            selected_counts,
+            self._missing,
+        )
         self._count(given)
         return self
 
@@ -79,8 +99,17 @@ class Tally:
         if tally.rows:
             counted = self._counted
             same = counted is not None and given.condition_value is None and "condition_value" not in counted.settings
-            self._add(_Counted(tally, attributes, chosen, counted.settings if counted and same else given.settings(), unmatched))
+            self._add(
+                _Counted(
+                    tally, attributes, chosen, counted.settings if counted and same else given.settings(), unmatched
+                )
+            )
         return tied
+
+    def _describe(self, settings: dict[str, Any]) -> None:
+        """Replaces what reports and stored files say that the chunks were."""
+        if self._counted is not None:
+            self._counted = replace(self._counted, settings=settings)
 
     def _add(self, more: _Counted) -> None:
         with self._lock:
@@ -93,7 +122,9 @@ class Tally:
             if both is None:
                 self._counted = self._merged(counted, more)
             else:
-                self._counted = _Counted(both, counted.attributes, counted.plan, counted.settings, _still_unmatched(counted, more))
+                self._counted = _Counted(
+                    both, counted.attributes, counted.plan, counted.settings, _still_unmatched(counted, more)
+                )
 
     def _merged(self, ours: _Counted, theirs: _Counted) -> _Counted:
         rows = Rows.of(ours.tally, ours.attributes) + Rows.of(theirs.tally, theirs.attributes)
@@ -102,7 +133,9 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         if not isinstance(other, Tally):
             return NotImplemented
-        for name, ours, theirs in zip(("threshold", "bins", "missing"), self._options(), other._options(), strict=False):
+        for name, ours, theirs in zip(
+            ("threshold", "bins", "missing"), self._options(), other._options(), strict=False
+        ):
             if ours != theirs:
                 raise InputError(f"cannot add tallies whose {name} differs: {ours!r} and {theirs!r}")
         both = copy.copy(self)
@@ -167,7 +200,7 @@ class Tally:
         if contents is not None:
             rows, names, settings, unmatched = contents
             chosen = plan(names, True, threshold is not None, bins is not None, True)
-            layout = "condition" in chosen.needs, chosen.sums, threshold if "threshold" in chosen.needs else None
+            layout = ("condition" in chosen.needs, chosen.sums, threshold if "threshold" in chosen.needs else None)
             if rows.layout != (*layout, bins if "bins" in chosen.needs else []):
                 raise InputError("its columns do not fit its measures")
             tally, attributes = rows.tally(missing)
@@ -182,7 +215,9 @@ def _still_unmatched(ours: _Counted, theirs: _Counted) -> dict[str, str]:
 
 def _check_alike(ours: _Counted, theirs: _Counted) -> None:
     if [*ours.attributes] != [*theirs.attributes]:
-        raise InputError(f"cannot add counts by the attributes {[*theirs.attributes]} to counts by {[*ours.attributes]}")
+        raise InputError(
+            f"cannot add counts by the attributes {[*theirs.attributes]} to counts by {[*ours.attributes]}"
+        )
     if ours.plan is not theirs.plan and ours.plan.names.keys() != theirs.plan.names.keys():
         differing = ", ".join(sorted(ours.plan.names.keys() ^ theirs.plan.names.keys()))
         raise InputError(f"only one side has what {differing} need; give every chunk the same scores= and condition=")

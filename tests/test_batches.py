@@ -1,0 +1,226 @@
+"""Entry i of every batch equals the single audit."""
+
+import json
+import pickle
+
+import numpy as np
+import oracle
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import findings, large_pool, pools, rows_of, without
+
+import fins_rs as fins
+
+TIES = st.sampled_from(["first", "include", "exclude"])
+#: Few groups, and enough that only those in a subset are visited.
+POOLS = pools() | pools(labels=[*range(60), None], most=90)
+
+
+def check_entries(batch, reports):
+    assert batch.subset_sizes.tolist() == [report.subset_size for report in reports]
+    assert batch.tied.tolist() == [report.tied for report in reports]
+    for name in batch:
+        np.testing.assert_allclose(batch[name], [report[name].value for report in reports], rtol=1e-12)
+        metrics = [[report[name].by_group.get(group, np.nan) for group in batch.groups] for report in reports]
+        np.testing.assert_allclose(batch.by_group(name), np.reshape(metrics, (len(reports), len(batch.groups))), rtol=1e-12)
+
+
+@given(POOLS, st.data())
+def test_pools_by_position_id_and_mask(arguments, data):
+    items, size = without(arguments, "selected"), len(arguments["groups"])
+    subsets = data.draw(st.lists(st.lists(st.integers(0, size - 1), unique=True), max_size=4)) + [list(range(size))]
+    ids = data.draw(st.sampled_from([lambda i: 100 - i, lambda i: (i - 9) * 10**15, "id {}".format]))
+    if data.draw(st.booleans()):
+        items["counts"] = [(row + 1) % 3 for row in range(size)]
+    pool = fins.Pool(**items, ids=[*map(ids, range(size))])
+    pool = pickle.loads(pickle.dumps(pool)) if data.draw(st.booleans()) else pool
+    singles = [fins.audit(**items, indices=subset) for subset in subsets]
+    ways = {
+        "indices": subsets,
+        "ids": [[*map(ids, subset)] for subset in subsets],
+        "selected": [np.isin(range(size), subset) for subset in subsets],
+    }
+    for way, given_as in ways.items():
+        check_entries(pool.audit_many(**{way: given_as}, by_group=True), singles)
+        check_entries(pool.audit_many(**{way: given_as}, by_group=True, measures="parity"), singles)
+        assert [findings(pool.audit(**{way: one})) for one in given_as] == [*map(findings, singles)]
+
+
+@given(POOLS, st.lists(st.integers(0, 95), max_size=6), TIES)
+def test_a_sweep(arguments, cutoffs, ties):
+    items = without(arguments, "selected")
+    pool, singles = fins.Pool(**items), [fins.audit(**items, top_k=k, ties=ties) for k in cutoffs]
+    assert [findings(pool.audit(top_k=k, ties=ties)) for k in cutoffs] == [*map(findings, singles)]
+    batch = pool.audit_many(top_k=cutoffs, ties=ties, by_group=True)
+    check_entries(batch, singles)
+    assert batch.labels == cutoffs
+
+
+def strata_of(data, size):
+    by = data.draw(st.lists(st.sampled_from(["p", "q", "r", None]), min_size=size, max_size=size))
+    by = sorted(by, key=str, reverse=True) if data.draw(st.booleans()) else by
+    return by, sorted(set(by) - {None})
+
+
+@given(POOLS, st.booleans(), st.data())
+def test_parts(arguments, as_counts, data):
+    items, size = without(arguments, "selected"), len(arguments["groups"])
+    by, labels = strata_of(data, size)
+    items |= {"counts": [2] * size} if as_counts else {}
+    batch = fins.audit_parts(**items, by=by, by_group=True)
+    check_entries(batch, [fins.audit(**items, selected=[part == label for part in by]) for label in labels])
+    assert (batch.labels, batch.unassigned, batch.pooled) == (labels, by.count(None) * (1 + as_counts), None)
+
+
+@given(POOLS, st.sampled_from(["selected", "counts", "top_k"]), st.integers(0, 9), TIES, st.data())
+def test_within(arguments, way, k, ties, data):
+    size, flags = len(arguments["groups"]), arguments["selected"]
+    by, labels = strata_of(data, size)
+    strata = [[row for row in range(size) if by[row] == label] for label in labels]
+    subset = {
+        "selected": {},
+        "counts": {"selected": None, "counts": [1] * size, "selected_counts": [*map(int, flags)]},
+        "top_k": {"selected": None, "top_k": k, "ties": ties},
+    }[way]
+    batch = fins.audit_within(**arguments | subset, by=by, by_group=True)
+    check_entries(batch, [fins.audit(**rows_of(arguments, rows) | (subset if way == "top_k" else {})) for rows in strata])
+    pooled = rows_of(arguments, [row for rows in strata for row in rows])
+    if way == "top_k":
+        tops = (oracle.top_k([arguments["scores"][row] for row in rows], k, ties)[0] for rows in strata)
+        pooled["selected"] = [flag for top in tops for flag in top]
+    oracle.check(batch.pooled, oracle.audit(**pooled))
+    assert (batch.labels, batch.unassigned, batch.groups) == (labels, by.count(None), batch.pooled.groups)
+    assert json.dumps(batch.to_dict(), allow_nan=False) and "Summary" in str(batch)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(("strata", "groups", "k"), [(7, 8, 20), (2000, 8, 10), (40_000, 300, 2)])
+def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
+    arguments, by = large_pool(200_000, groups), np.random.default_rng(1).integers(0, strata, 200_000)
+    by, items = np.sort(by) if ordered else by, without(arguments, "selected")
+    calls = [
+        lambda **more: fins.audit_parts(**items, by=by, **more),
+        lambda **more: fins.audit_within(**arguments, by=by, **more),
+        lambda **more: fins.audit_within(**items, by=by, top_k=k, **more),
+    ]
+    batches = [call() for call in calls]
+    fins.set_threads(1)
+    for call, batch in zip(calls, batches, strict=True):
+        np.testing.assert_equal(call().to_polars().to_numpy(), batch.to_polars().to_numpy())
+        np.testing.assert_equal(call(measures="parity")["parity"], batch["parity"])
+    for entry in (0, len(batches[0]) // 2, -1):
+        inside = by == batches[0].labels[entry]
+        own = rows_of(arguments, np.flatnonzero(inside))
+        singles = fins.audit(**items, selected=inside), fins.audit(**own), fins.audit(**without(own, "selected"), top_k=k)
+        for batch, single in zip(batches, singles, strict=True):
+            np.testing.assert_allclose([batch[name][entry] for name in batch], [*map(float, single.values())], rtol=1e-12)
+
+
+@pytest.mark.parametrize("size", [15, 16, 33, 64, 65, 700])
+@pytest.mark.parametrize("groups", [3, 20, 3000])
+def test_many_subsets_of_a_large_pool(size, groups):
+    items, rng = without(large_pool(100_000, groups), "selected"), np.random.default_rng(size)
+    pool, subsets = fins.Pool(**items), np.array([rng.choice(100_000, size, replace=False) for _ in range(5)])
+    singles = [fins.audit(**items, indices=subset) for subset in subsets]
+    check_entries(pool.audit_many(indices=subsets, by_group=True), singles)
+    masks = np.array([np.isin(np.arange(100_000), subset) for subset in subsets])
+    check_entries(pool.audit_many(selected=masks, by_group=True, measures="balance"), singles)
+    many = np.tile(subsets, (400, 1))
+    np.testing.assert_equal(pool.audit_many(indices=many)["parity"], [single["parity"].value for single in singles] * 400)
+    for place in (1, size // 2, size - 1):
+        bad = many.copy()
+        bad[[1500, 1900], place] = bad[[1500, 1900], 0]
+        with pytest.raises(fins.InputError, match=f"subset 1500: indices: row {place} .* repeated"):
+            pool.audit_many(indices=bad)
+
+
+SUBSETS = [[0, 1], [2, 3], [1, 3]]
+
+
+@pytest.mark.parametrize(
+    "subsets",
+    [
+        np.asfortranarray(SUBSETS, np.uint8),
+        [*map(np.array, SUBSETS)],
+        [range(2), (2, 3), {1, 3}],
+        pd.DataFrame(SUBSETS),
+        pd.Series(SUBSETS),
+        pl.Series(SUBSETS),
+        pl.Series(np.array(SUBSETS)),
+        pa.array([[3], *SUBSETS])[1:],
+        pa.chunked_array([SUBSETS[:1], SUBSETS[1:]]),
+        pa.array([[0, 0], *SUBSETS], pa.list_(pa.int32(), 2))[1:],
+    ],
+)
+def test_forms_of_many_subsets(subsets):
+    assert fins.Pool(list("abab")).audit_many(indices=subsets)["parity"].tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ({"indices": [[0], [1, 4]]}, "subset 1: indices: row 1 holds 4"),
+        ({"indices": [[0], [], [-1]]}, "subset 2: indices: row 0 holds -1"),
+        ({"indices": [[0], [1.5]]}, "subset 1: indices: row 0 holds 1.5"),
+        ({"indices": [np.array([0]), np.array([True])]}, "subset 1: indices: row 0 holds True"),
+        ({"indices": [0, 1]}, "subset 0: .* needs a list"),
+        ({"indices": pa.array([[0], None])}, "subset 1: is null"),
+        ({"indices": pa.array([[0], [1, None]])}, "subset 1: indices: row 1 holds a missing value"),
+        ({"ids": [["w"], ["x", "q"]]}, 'subset 1: ids: row 1 holds "q", which is not in the pool'),
+        ({"ids": [["w", "w"]]}, "subset 0: .* repeated"),
+        ({"ids": [["w"], [1]]}, "subset 1: ids: row 0 holds 1"),
+        ({"ids": [[1]]}, "subset 0: ids holds integers, but needs text"),
+        ({"selected": [[1, 0, 0, 0], [1, 0]]}, "subset 1: selected has 2 flags"),
+        ({"selected": np.array([[1, 0, 0, 0], [1, 0, 2, 0]])}, "subset 1: selected: row 2 holds 2"),
+        ({"top_k": [1]}, "top_k needs a pool built with scores="),
+        ({"top_k": 3}, "needs a list or a range"),
+        ({"top_k": range(-1, 3)}, "top_k is -1"),
+        ({}, "no subset was given"),
+    ],
+)
+def test_a_bad_subset_is_named_and_leaves_no_trace(call, message):
+    pool = fins.Pool(list("abab"), ids=list("wxyz"))
+    with pytest.raises(fins.InputError, match=message):
+        pool.audit_many(**call)
+    assert pool.audit(indices=[0, 1, 2])["parity"].counts == {"a": (2, 2), "b": (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [([5, 5], "row 1 holds 5, which is repeated"), (["a", None], "needs an id"), ([0.5, 1.5], "integers or text")],
+)
+def test_bad_ids(ids, message):
+    with pytest.raises(fins.InputError, match=message):
+        fins.Pool(["a", "b"], ids=ids)
+
+
+@pytest.mark.parametrize("by", [[1, 1, 2, 2], [2, 1, 2, 1], [1, 1, 2, None]])
+def test_a_bad_score_in_any_stratum_is_named(by):
+    with pytest.raises(fins.InputError, match="scores: row 3 holds NaN"):
+        fins.audit_within(list("abab"), by=by, top_k=1, scores=np.array([1, 2, 3, np.nan]), measures="parity")
+
+
+def test_a_pool_owns_its_data():
+    groups, scores, ids = np.array([0, 1]), np.array([1.0, 2.0]), np.array([7, 8])
+    pool = fins.Pool(groups, scores=scores, ids=ids)
+    groups[:], scores[:], ids[:] = 0, 0, 0
+    assert pickle.loads(pickle.dumps(pool)).audit(ids=[7, 8])["score_parity"].value == 0.5
+
+
+def test_strata_share_the_whole_datas_edges():
+    batch = fins.audit_within(list("abab"), [1, 0, 1, 1], by=[0, 0, 1, 1], scores=[0, 1, 9, 10], bins=2)
+    assert (batch["calibrated_parity"].tolist(), batch.settings["bins"]) == ([0, 1], [0, 5, 10])
+
+
+def test_a_batch_reads_converts_and_pickles():
+    data = {"g": list("abaabbbb"), "site": list("xxyyyzzz"), "year": [1] * 7 + [2]}
+    batch = pickle.loads(pickle.dumps(fins.audit_parts("g", by=["site", "year"], data=data, scores=[1] * 8)))
+    assert batch.worst("parity", 3) == [(("z", 1), 0), (("z", 2), 0), (("y", 1), 0.3)]
+    assert batch.to_pandas().iloc[0, :4].tolist() == ["x", 1, 2, 0.6]
+    assert "score_parity 1.000 1.000 1.000 0 2" in " ".join(str(batch).split())
+    with pytest.raises(fins.InputError, match="by_group=True"):
+        batch.by_group("parity")

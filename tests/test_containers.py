@@ -1,0 +1,187 @@
+"""Every container and label type gives the same answer."""
+
+import datetime as dt
+import enum
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import oracle
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from support import findings, large_pool, pools, run_python
+
+import fins_rs as fins
+
+
+def chunked(values, **options):
+    halves = values[: len(values) // 2], [], values[len(values) // 2 :]
+    kind = options.get("type") or pa.array(values).type
+    return pa.chunked_array([pa.array(half, kind) for half in halves], kind)
+
+
+def masked(values):
+    known = [value for value in values if value is not None] or [0]
+    return np.ma.array([known[0] if v is None else v for v in values], mask=[v is None for v in values])
+
+
+def unaligned(array):
+    if array.dtype == object:
+        return array
+    copy = np.frombuffer(bytearray(array.nbytes + 1), array.dtype, offset=1)
+    copy[:] = array
+    return copy
+
+
+CONTAINERS = {
+    "tuple": tuple,
+    "objects": lambda values: np.array(values, object),
+    "masked": masked,
+    "reversed": lambda values: masked(values[::-1])[::-1],
+    "big-endian": lambda values: (array := masked(values)).astype(array.dtype.newbyteorder(">")),
+    "unaligned": lambda values: np.ma.array(unaligned(masked(values).data), mask=masked(values).mask),
+    "NumPy scalars": lambda values: [None if v is None else np.array([v])[0] for v in values],
+    "pandas": pd.Series,
+    "pandas nullable": lambda values: pd.Series(values).convert_dtypes(),
+    "pandas Arrow": lambda values: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values))),
+    "pandas categorical": lambda values: pd.Series(values, dtype="category"),
+    "Polars": pl.Series,
+    "Polars sliced": lambda values: pl.Series(values * 2)[len(values) :],
+    "Arrow": pa.array,
+    "Arrow sliced": lambda values: pa.array(values[:3] + values)[len(values[:3]) :],
+    "Arrow chunked": chunked,
+    "Arrow dictionaries": lambda values: pa.chunked_array([c.dictionary_encode("encode") for c in chunked(values).chunks]),
+}
+LABELS = {
+    "text": ["", "a", "naïve " * 3, "long " * 20],
+    "integers": [-3, 0, 70, 2**40],
+    "floats": [-1.5, 0.0, 0.25, 1e300],
+    "booleans": [False, True, True, False],
+    "dates": [dt.date(1960, 1, 1), dt.date(1970, 1, 1), dt.date(2020, 2, 29), dt.date(2030, 1, 1)],
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@settings(max_examples=20)
+@given(pools(labels=[0, 1, 2, 3, None]))
+def test_containers_match_the_oracle(container, pool):
+    columns = {name: CONTAINERS[container](pool[name]) for name in ("selected", "scores", "condition")}
+    for labels in LABELS.values():
+        groups = [None if index is None else labels[index] for index in pool["groups"]]
+        report = fins.audit(**pool | columns | {"groups": CONTAINERS[container](groups)})
+        oracle.check(report, oracle.audit(**pool | {"groups": groups}))
+
+
+class Level(enum.Enum):
+    LOW = "z"
+    HIGH = "a"
+
+
+PARIS = ZoneInfo("Europe/Paris")
+TIMES = [dt.datetime(2020, 1, 1, 9), dt.datetime(2021, 6, 1, 9, 0, 0, 5)]
+ZONED = [time.replace(tzinfo=PARIS) for time in TIMES]
+NANOS = np.array(["2020-01-01T00:00:00.000000001", "2020-01-01T00:00:00.000000002"], "M8[ns]")
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [
+        *((np.array([np.iinfo(t).max, np.iinfo(t).min], t), [np.iinfo(t).min, np.iinfo(t).max]) for t in "bBhHiIqQ"),
+        ([2**80, -1], [-1, 2**80]),
+        ([2.5, 1], [1, 2.5]),
+        (np.float16([1.5, 0.5]), [0.5, 1.5]),
+        (np.array([b"b", b"aa"]), [b"aa", b"b"]),
+        (np.array(["é", "z"], np.dtypes.StringDType()), ["z", "é"]),
+        (np.array(TIMES[::-1], "M8[ns]"), TIMES),
+        (NANOS[::-1], list(NANOS)),
+        (np.array([5, 1], "m8[s]"), [dt.timedelta(seconds=1), dt.timedelta(seconds=5)]),
+        *((wrap(ZONED[::-1]), ZONED) for wrap in (list, pd.Series, pl.Series, pa.array)),
+        *((wrap([Decimal("2.5"), Decimal("1.5")]), [Decimal("1.5"), Decimal("2.5")]) for wrap in (list, pl.Series)),
+        (pl.Series([dt.time(9), dt.time(8)]), [dt.time(8), dt.time(9)]),
+        ([Level.HIGH, Level.LOW], [Level.LOW, Level.HIGH]),
+        ([("b", 1), ("a", 2)], [("a", 2), ("b", 1)]),
+        (pd.cut([7, 2], [0, 5, 10]), [pd.Interval(0, 5), pd.Interval(5, 10)]),
+        (pd.Series(["b", "a"], dtype="string[python]"), ["a", "b"]),
+        (pd.Index(["b", "a"]), ["a", "b"]),
+        (pl.Series(["b", "a"], dtype=pl.Categorical), ["a", "b"]),
+        (pl.Series(["a", "b"], dtype=pl.Enum(["c", "b", "a"])), ["b", "a"]),
+        (pl.Series([2**70, 1], dtype=pl.Int128), [1, 2**70]),
+        (pa.DictionaryArray.from_arrays([2, 1], ["c", "b", "a"], ordered=True), ["b", "a"]),
+        *((pa.array(["b", "a"], kind), ["a", "b"]) for kind in (pa.large_string(), pa.string_view())),
+        (pa.array([b"b", b"a"]), [b"a", b"b"]),
+    ],
+)
+def test_label_types_come_back_in_order(column, labels):
+    measure = fins.parity(column, [1, 0])
+    assert list(measure.by_group.items()) == list(zip(labels, [0, 1], strict=True))
+    assert fins.parity(["x", "y"], column, selected_value=labels[1]).by_group == {"x": 1, "y": 0}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["a", None, float("nan"), pd.NA, pd.NaT, np.float32("nan")],
+        np.array([1.0, *[np.nan, -np.nan] * 2, np.nan]),
+        np.array(["2020-01-01"] + ["NaT"] * 5, "M8[D]"),
+        pl.Series([1.0, None, np.nan, None, np.nan, None]),
+        pd.Series([1, None, None, None, None, None], dtype="Int8"),
+    ],
+)
+def test_every_kind_of_missing_label(column):
+    assert fins.audit(column, [1] * 6).unlabelled == 5
+    assert fins.audit(column, [1] * 6, missing="group").groups[1:] == [None]
+
+
+def test_odd_bytes_are_true_and_both_zeros_are_one_label():
+    flags = np.array([2, 0, 255, 1] * 300, np.uint8).view(bool)
+    assert fins.parity(np.array([0, 0, 1, 1] * 300), flags).by_group == {0: 0.5, 1: 1}
+    assert fins.parity(flags, flags).counts == {False: (0, 300), True: (900, 900)}
+    assert fins.audit(np.array([0.0, -0.0]), [1, 0]).groups == [0]
+
+
+@pytest.mark.parametrize("wrap", [list, pl.Series, pa.array])
+def test_decimal_scores_meet_their_own_threshold(wrap):
+    scores = wrap([Decimal("0.7"), Decimal("0.1")])
+    assert fins.qualified_parity(["a", "b"], [1, 1], scores=scores, threshold=0.7).excluded == ["b"]
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_tables_by_name_and_as_groups(table):
+    columns = {"race": list("aabb"), "sex": list("fmfm"), "hired": ["yes", "no", "yes", "yes"]}
+    by_name = fins.audit(["race", "sex"], "hired", selected_value="yes", data=table(columns))
+    assert by_name == fins.audit(table({"race": columns["race"], "sex": columns["sex"]}), [1, 0, 1, 1])
+    assert by_name.marginal("sex")["parity"].by_group == {"f": 1, "m": 0.5}
+
+
+@pytest.mark.parametrize("groups", [5, 3000])
+@pytest.mark.parametrize("width", [3, 14, 28, 50, 90])
+def test_long_text_columns_give_the_same_bits_as_codes(groups, width):
+    pool = large_pool(70_000, groups)
+    names = np.array([f"{code:04d}".ljust(width - code % 3 * 4, "é"[: code % 2] or "x") for code in range(groups)])
+    text, expected = names[pool["groups"]], fins.audit(**pool)
+    copies, repeats = pl.Series(text), pl.Series(names).gather(pool["groups"])
+    for column in (text, pa.array(text), copies, repeats, pl.concat([repeats[:9999], copies[9999:]], rechunk=False)):
+        report = fins.audit(**pool | {"groups": column})
+        assert report.groups == names[expected.groups].tolist()
+        assert [list(m.counts.values()) for m in report.values()] == [list(m.counts.values()) for m in expected.values()]
+
+
+def test_inputs_are_not_modified():
+    pool = large_pool(5000)
+    copies = {name: np.copy(value) for name, value in pool.items()}
+    first = findings(fins.audit(**pool | {"selected": None}, top_k=100))
+    assert all(np.array_equal(pool[name], copies[name]) for name in pool)
+    assert first["subset_size"] == 100
+
+
+def test_importing_and_auditing_load_no_heavy_library():
+    loaded = run_python("""
+        import sys, fins_rs
+        report = fins_rs.audit(["a", "b"], [1, 0])
+        str(report), report._repr_html_(), report.chance()
+        print({"pandas", "polars", "pyarrow", "scipy", "matplotlib"} & set(sys.modules))
+    """)
+    assert loaded == "set()\n"
