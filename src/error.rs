@@ -29,6 +29,8 @@ pub enum Error {
     },
     EmptyPool,
     SumOverflow,
+    /// Two passes over a column disagree.
+    Changed,
     TooLarge(Limit),
     /// A rule that has no position in the data.
     Invalid(&'static str),
@@ -117,6 +119,7 @@ impl fmt::Display for Error {
             Self::SumOverflow => {
                 write!(f, "scores: their sum overflows float64; divide them by a common factor")
             }
+            Self::Changed => write!(f, "a column was changed by another thread while it was being read"),
             Self::TooLarge(limit) => limit.fmt(f),
             Self::Invalid(rule) => f.write_str(rule),
             Self::OutOfMemory => write!(f, "not enough memory for this audit"),

@@ -73,7 +73,11 @@ fn check_scan(rows: usize, label: impl Fn(usize) -> i32, bins: usize, nulls: boo
     for (row, ((missing, label), sides)) in expected.into_iter().enumerate() {
         assert_eq!(population.groups.label(0, row), (!missing).then_some(Label::Integer(label.into())));
         for (side, (counts, sum)) in [&population.counts, &subset].into_iter().zip(sides) {
-            assert_eq!((&side.counts[row * side.width..][..side.width], side.sum(row)), (&counts[..], sum), "{rows} rows");
+            assert_eq!(
+                (&side.counts[row * side.width..][..side.width], side.sum(row)),
+                (&counts[..], sum),
+                "{rows} rows"
+            );
         }
     }
 }
@@ -113,7 +117,11 @@ fn labels_that_leave_the_window() {
         |row| 1_000_000 - row as i32 / 7,
         |row| scattered(row, 900) * 1_000_003,
     ];
-    on_every_machine(|| patterns.iter().for_each(|&label| [false, true].into_iter().for_each(|nulls| check_scan(20_000, label, 0, nulls))));
+    on_every_machine(|| {
+        patterns
+            .iter()
+            .for_each(|&label| [false, true].into_iter().for_each(|nulls| check_scan(20_000, label, 0, nulls)))
+    });
 }
 
 #[test]
@@ -137,9 +145,19 @@ fn top_k_equals_a_stable_sort() {
                 order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
                 for k in [0, 1, 12, 13, 24, 25, length / 2, length - 1, length].map(|k| k.min(length)) {
                     let mut flags = vec![0; length];
-                    Cut::of_column(&Column::of_floats("scores", &scores), k, Ties::First).unwrap().mark(&scores, 0, &mut flags);
-                    assert!(order.iter().enumerate().all(|(rank, &row)| flags[row] == u8::from(rank < k)), "{k} of {length}");
-                    assert!(ranking(&scores, k).unwrap()[..k].iter().zip(&order).all(|(&found, &row)| found as usize == row));
+                    Cut::of_column(&Column::of_floats("scores", &scores), k, Ties::First)
+                        .unwrap()
+                        .mark(&scores, 0, &mut flags);
+                    assert!(
+                        order.iter().enumerate().all(|(rank, &row)| flags[row] == u8::from(rank < k)),
+                        "{k} of {length}"
+                    );
+                    assert!(
+                        ranking(&scores, k).unwrap()[..k]
+                            .iter()
+                            .zip(&order)
+                            .all(|(&found, &row)| found as usize == row)
+                    );
                 }
             }
         }

@@ -26,7 +26,9 @@ def check_entries(batch, reports):
     for name in batch:
         np.testing.assert_allclose(batch[name], [report[name].value for report in reports], rtol=1e-12)
         metrics = [[report[name].by_group.get(group, np.nan) for group in batch.groups] for report in reports]
-        np.testing.assert_allclose(batch.by_group(name), np.reshape(metrics, (len(reports), len(batch.groups))), rtol=1e-12)
+        np.testing.assert_allclose(
+            batch.by_group(name), np.reshape(metrics, (len(reports), len(batch.groups))), rtol=1e-12
+        )
 
 
 @given(POOLS, st.data())
@@ -87,7 +89,9 @@ def test_within(arguments, way, k, ties, data):
         "top_k": {"selected": None, "top_k": k, "ties": ties},
     }[way]
     batch = fins.audit_within(**arguments | subset, by=by, by_group=True)
-    check_entries(batch, [fins.audit(**rows_of(arguments, rows) | (subset if way == "top_k" else {})) for rows in strata])
+    check_entries(
+        batch, [fins.audit(**rows_of(arguments, rows) | (subset if way == "top_k" else {})) for rows in strata]
+    )
     pooled = rows_of(arguments, [row for rows in strata for row in rows])
     if way == "top_k":
         tops = (oracle.top_k([arguments["scores"][row] for row in rows], k, ties)[0] for rows in strata)
@@ -115,9 +119,15 @@ def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
     for entry in (0, len(batches[0]) // 2, -1):
         inside = by == batches[0].labels[entry]
         own = rows_of(arguments, np.flatnonzero(inside))
-        singles = fins.audit(**items, selected=inside), fins.audit(**own), fins.audit(**without(own, "selected"), top_k=k)
+        singles = (
+            fins.audit(**items, selected=inside),
+            fins.audit(**own),
+            fins.audit(**without(own, "selected"), top_k=k),
+        )
         for batch, single in zip(batches, singles, strict=True):
-            np.testing.assert_allclose([batch[name][entry] for name in batch], [*map(float, single.values())], rtol=1e-12)
+            np.testing.assert_allclose(
+                [batch[name][entry] for name in batch], [*map(float, single.values())], rtol=1e-12
+            )
 
 
 @pytest.mark.parametrize("size", [15, 16, 33, 64, 65, 700])
@@ -130,7 +140,9 @@ def test_many_subsets_of_a_large_pool(size, groups):
     masks = np.array([np.isin(np.arange(100_000), subset) for subset in subsets])
     check_entries(pool.audit_many(selected=masks, by_group=True, measures="balance"), singles)
     many = np.tile(subsets, (400, 1))
-    np.testing.assert_equal(pool.audit_many(indices=many)["parity"], [single["parity"].value for single in singles] * 400)
+    np.testing.assert_equal(
+        pool.audit_many(indices=many)["parity"], [single["parity"].value for single in singles] * 400
+    )
     for place in (1, size // 2, size - 1):
         bad = many.copy()
         bad[[1500, 1900], place] = bad[[1500, 1900], 0]

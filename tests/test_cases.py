@@ -44,7 +44,9 @@ def flags(text):
     ],
 )
 def test_values(wrap, groups, selected, scores, options, expected):
-    report = fins.audit(wrap(list(groups)), selected and wrap(flags(selected)), scores=scores and wrap(scores), **options)
+    report = fins.audit(
+        wrap(list(groups)), selected and wrap(flags(selected)), scores=scores and wrap(scores), **options
+    )
     np.testing.assert_equal({name: report[name].value for name in expected}, expected)
     for name, value in expected.items():
         assert report[name].passes(0.8) is (value >= 0.8)

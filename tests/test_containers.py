@@ -53,7 +53,9 @@ CONTAINERS = {
     "Arrow": pa.array,
     "Arrow sliced": lambda values: pa.array(values[:3] + values)[len(values[:3]) :],
     "Arrow chunked": chunked,
-    "Arrow dictionaries": lambda values: pa.chunked_array([c.dictionary_encode("encode") for c in chunked(values).chunks]),
+    "Arrow dictionaries": lambda values: pa.chunked_array(
+        [c.dictionary_encode("encode") for c in chunked(values).chunks]
+    ),
 }
 LABELS = {
     "text": ["", "a", "naïve " * 3, "long " * 20],
@@ -166,7 +168,9 @@ def test_long_text_columns_give_the_same_bits_as_codes(groups, width):
     for column in (text, pa.array(text), copies, repeats, pl.concat([repeats[:9999], copies[9999:]], rechunk=False)):
         report = fins.audit(**pool | {"groups": column})
         assert report.groups == names[expected.groups].tolist()
-        assert [list(m.counts.values()) for m in report.values()] == [list(m.counts.values()) for m in expected.values()]
+        assert [list(m.counts.values()) for m in report.values()] == [
+            list(m.counts.values()) for m in expected.values()
+        ]
 
 
 def test_inputs_are_not_modified():

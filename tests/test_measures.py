@@ -69,7 +69,9 @@ def test_wide_intersections(attributes, labels):
     selected, (tuples, codes) = rng.random(9000) < 0.5, np.unique(table, axis=0, return_inverse=True)
     report = fins.audit({f"a{i}": column.astype(float) if i else column for i, column in enumerate(table.T)}, selected)
     assert report.groups == [*map(tuple, tuples)]
-    assert list(report["parity"].counts.values()) == list(zip(np.bincount(codes, selected), np.bincount(codes), strict=True))
+    assert list(report["parity"].counts.values()) == list(
+        zip(np.bincount(codes, selected), np.bincount(codes), strict=True)
+    )
 
 
 @given(pools(), st.data())
@@ -114,7 +116,9 @@ def test_threads_and_cpu_level_change_no_bit(restore_machine, rows, groups):
 @given(pools(), st.integers(1, 12))
 def test_a_number_of_bins_gives_equal_widths(pool, bins):
     report, low, high = fins.audit(**pool | {"bins": bins}), min(pool["scores"]), max(pool["scores"])
-    edges = [Fraction(low) + Fraction(high - low) * edge / bins for edge in range(bins + 1)] if low < high else [low] * 2
+    edges = (
+        [Fraction(low) + Fraction(high - low) * edge / bins for edge in range(bins + 1)] if low < high else [low] * 2
+    )
     assert report.settings["bins"] == pytest.approx([*map(float, edges)], abs=1e-14)
     oracle.check(report, oracle.audit(**pool | {"bins": edges}))
 

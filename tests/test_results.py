@@ -36,7 +36,9 @@ def test_a_value_is_never_rounded_across_the_mark():
 
 
 def test_calibrated_measures_show_their_worst_bin():
-    measure = fins.calibrated_parity(list("aabbab"), [1, 1, 1, 0, 0, 0], scores=[1, 6, 1, 6, 11, 11], bins=[0, 5, 10, 15])
+    measure = fins.calibrated_parity(
+        list("aabbab"), [1, 1, 1, 0, 0, 0], scores=[1, 6, 1, 6, 11, 11], bins=[0, 5, 10, 15]
+    )
     assert (measure.bin, measure.lowest, measure.counts) == ((5, 10), "b", {"a": (1, 1), "b": (0, 1)})
     assert [one.reason for one in measure.by_bin.values()] == [None, None, "every group's metric is 0"]
 

@@ -9,7 +9,7 @@ use fearless_simd::u32x16;
 use crate::column::Column;
 use crate::count::{Missing, Room, Scan, Selection, Source};
 use crate::encode::Grouper;
-use crate::error::{Limit, Result};
+use crate::error::{Error, Limit, Result};
 use crate::machine::cpu::{each_match, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 use crate::tally::Groups;
@@ -73,12 +73,15 @@ impl Order {
                 let strata = &strata[block.clone()];
                 let place = |index: usize| {
                     let next = &mut next[(strata[index] - first) as usize];
-                    out[*next as usize] = (block.start + index) as u32;
+                    if let Some(slot) = out.get_mut(*next as usize) {
+                        *slot = (block.start + index) as u32;
+                    }
                     *next += 1;
                 };
                 vectorized!(simd => each_match(simd, strata, |strata: u32x16<_>| (strata - first).simd_lt(count), place));
             }
-            Ok(())
+            let filled = next.iter().zip(&places[share]).all(|(next, place)| next + span.start as u32 == place.end);
+            if filled { Ok(()) } else { Err(Error::Changed) }
         })?;
         Ok(Self { labels: population.groups, places, rows: Some(rows) })
     }

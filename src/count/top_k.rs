@@ -79,7 +79,7 @@ impl Cut {
         }
         let kth = match Kth::within(scores, k, bracket(scores, k))? {
             Some(kth) => kth,
-            None => Kth::within(scores, k, f64::NEG_INFINITY..f64::INFINITY)?.ok_or(CHANGED)?,
+            None => Kth::within(scores, k, f64::NEG_INFINITY..f64::INFINITY)?.ok_or(Error::Changed)?,
         };
         Self::at(kth, k, ties, |mut taken| {
             for block in runs(0..scores.len(), BLOCK) {
@@ -92,7 +92,7 @@ impl Cut {
                 }
                 taken -= here;
             }
-            Err(CHANGED)
+            Err(Error::Changed)
         })
     }
 
@@ -117,8 +117,6 @@ impl Cut {
         });
     }
 }
-
-const CHANGED: Error = Error::Invalid("scores changed while they were being read");
 
 /// The k-th highest score, and how many are above and equal to it.
 #[derive(Clone, Copy)]

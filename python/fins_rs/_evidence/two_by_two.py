@@ -30,7 +30,7 @@ def impact_ratio(group: Counts, reference: Counts) -> float:
 
 
 def ratio_interval(group: Counts, reference: Counts) -> tuple[float, float]:
-    """Koopman's 95% score interval for the ratio of two rates.
+    """Miettinen and Nurminen's 95% score interval for the ratio of two rates.
 
     statsmodels has it in closed form, but that picks the wrong roots when a rate is 1.
     """
@@ -39,10 +39,11 @@ def ratio_interval(group: Counts, reference: Counts) -> tuple[float, float]:
     def score(log_ratio: float) -> float:
         ratio = math.exp(log_ratio)
         # The reference's most likely rate if this were the true ratio.
-        b = n1 * ratio + x1 + n0 + x0 * ratio
-        p0 = 2 * (x1 + x0) / (b + math.sqrt(max(b * b - 4 * (n1 + n0) * ratio * (x1 + x0), 0)))
+        a, b = ratio * (n1 + x0), n0 + x1
+        p0 = 2 * (x1 + x0) / (a + b + math.sqrt((a - b) ** 2 + 4 * ratio * (n1 - x1) * (n0 - x0)))
         variance = ratio * p0 * (1 - ratio * p0) / n1 + ratio**2 * p0 * (1 - p0) / n0
-        return (x1 / n1 - ratio * x0 / n0) / math.sqrt(max(variance, 1e-300))
+        # The floor keeps rounding from making a root where both rates are 1.
+        return (x1 / n1 - ratio * x0 / n0) / math.sqrt(max(variance * (n1 + n0) / (n1 + n0 - 1), 1e-28))
 
     def limit(z: float) -> float:
         return math.exp(

@@ -112,7 +112,7 @@ def bias_audit_document(audit: "BiasAudit") -> Document:
             lowest = min(compared, key=compared.__getitem__)
             findings.append(
                 f"By {title}, the lowest impact ratio is {ratio(compared[lowest])}:"
- f" {label(lowest)} against {label(table.reference)}."
+                f" {label(lowest)} against {label(table.reference)}."
             )
         else:
             findings.append(f"By {title}, there is no impact ratio: no category to compare with has a rate above 0.")

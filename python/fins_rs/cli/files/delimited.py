@@ -6,7 +6,7 @@ import io
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain, islice
 from tempfile import TemporaryFile
@@ -25,9 +25,9 @@ _LONGEST_FIELD = 16 << 20
 
 
 class Delimited:
-    def __init__(self, file: IO[bytes], wanted: Sequence[str], encoding: str | None) -> None:
+    def __init__(self, file: IO[bytes], wanted: Sequence[str], encoding: str | None, stack: ExitStack) -> None:
         csv.field_size_limit(_LONGEST_FIELD)
-        self._file = _as_utf8(file, encoding)
+        self._file = _as_utf8(file, encoding, stack)
         top = self._file.tell()
         lines = list(islice(iter(partial(self._file.readline, 1 << 20), b""), HEADER_ROWS))
         (self._separator, self._header_lines), cells, self._columns = find_header(_candidates(lines), wanted)
@@ -43,9 +43,6 @@ class Delimited:
                 if len(row) == named or (len(row) > len(cells) and not "".join(row[len(cells) :]).strip()):
                     self._width = len(row)
                 break
-
-    def close(self) -> None:
-        self._file.close()
 
     def _records(
         self, lines: Iterable[bytes], before: int, stop: float = float("inf")
@@ -119,7 +116,7 @@ class Delimited:
             else:
                 raise InputError(
                     f"line {line} has {len(row)} fields, but the header has {self._header_width}:"
- f" {self._separator.join(row)[:80]!r}; mend the row, or give --drop-incomplete"
+                    f" {self._separator.join(row)[:80]!r}; mend the row, or give --drop-incomplete"
                 )
         frame = pl.DataFrame([pl.Series(str(index), values, pl.String) for index, values in enumerate(columns)])
         return Block(frame, lambda row: f"line {lines[row]}", 0, ragged)
@@ -147,17 +144,18 @@ def _candidates(lines: list[bytes]) -> Iterator[tuple[tuple[str, int], list[str]
                 yield (separator, start + reader.line_num), cells
 
 
-def _as_utf8(file: IO[bytes], encoding: str | None) -> IO[bytes]:
+def _as_utf8(file: IO[bytes], encoding: str | None, stack: ExitStack) -> IO[bytes]:
     """The file, or a copy of it, in UTF-8 with line feeds; positioned after any byte-order mark."""
     head = file.read(1 << 16)
     try:
         encoding = codecs.lookup(encoding or _encoding(file, head)).name
         file.seek(0)
         if encoding not in ("ascii", "utf-8") or b"\r" in head.replace(b"\r\n", b"")[:-1]:
-            copy = io.TextIOWrapper(TemporaryFile(), "utf-8", newline="")  # noqa: SIM115 (the reader closes it)
+            copy = stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline=""))
             with io.TextIOWrapper(file, encoding) as text:
                 shutil.copyfileobj(text, copy)
-            file = copy.detach()
+            copy.flush()
+            file = copy.buffer
     except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot read the file as text ({error}); give its --encoding") from None
     file.seek(0)

@@ -24,9 +24,6 @@ class Parquet:
         self.header = [names[column] for column in columns]
         self._frame = frame.select(**{str(index): pl.nth(column) for index, column in enumerate(columns)})
 
-    def close(self) -> None:
-        del self._frame
-
     def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
         for start in range(0, self._rows, BLOCK_ROWS):
             with _readable():

@@ -5,7 +5,7 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -50,7 +50,7 @@ class FileTable:
                 raise InputError(f"a column is named twice among {words.labels(names)}")
             for name in names:
                 case = options.case or {"groups": "merge", "id": "keep"}.get(argument)
-                                listed = argument == "id" or self._position(name) in (clause.column for clause in self._filters)
+                listed = argument == "id" or self._position(name) in (clause.column for clause in self._filters)
                 read = self._numbers if argument in ("outcomes", "features") else Labels(case, allow_totals=listed)
                 self._add(argument, name, read, several=True)
         for argument in ("scores", "counts", "selected_counts", "selected", "condition"):
@@ -97,9 +97,11 @@ class FileTable:
                 raise InputError("the file is compressed; unpack it into standard input: gunzip -c FILE | fins ... -")
             else:
                 source = (
-                    Parquet(file, self._wanted) if magic == b"PAR1" else Delimited(file, self._wanted, options.encoding)
+                    Parquet(file, self._wanted)
+                    if magic == b"PAR1"
+                    else Delimited(file, self._wanted, options.encoding, stack)
                 )
-            self._source: Source = stack.enter_context(closing(source))
+            self._source: Source = source
             self._numbers.usual_mark = source.usual_mark
             self._exit = stack.pop_all()
         return self
@@ -268,9 +270,7 @@ class FileTable:
         for field in self._fields:
             if isinstance(field.read, Labels) and field.read.merged:
                 merged = words.labels([f"{spelling} as {label}" for spelling, label in field.read.merged.items()])
-                notes.append(
-                    f"Merged by letter case in {field.name}: {merged}. --case keep keeps them apart."
-                )
+                notes.append(f"Merged by letter case in {field.name}: {merged}. --case keep keeps them apart.")
         return self._counts | {"notes": notes}
 
 

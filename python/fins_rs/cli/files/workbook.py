@@ -21,7 +21,7 @@ class Workbook:
         try:
             book = calamine.load_workbook(file)
             names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
             tops = {name: one.to_python(skip_empty_area=False, nrows=HEADER_ROWS) for name, one in sheets.items()}
         except calamine.CalamineError as error:
             raise InputError(f"cannot read the workbook: {error}") from None
@@ -39,9 +39,6 @@ class Workbook:
         rows = headers[holding[0]] if holding else [row for rows in headers.values() for row in rows]
         self._header_row, cells, self._columns = find_header(rows, wanted)
         self.header, self._sheet = [cells[column] for column in self._columns], sheets[holding[0]]
-
-    def close(self) -> None:
-        del self._sheet
 
     def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
         rows = self._sheet.to_python(skip_empty_area=False)
