@@ -20,6 +20,8 @@ class Case:
     goal: float = 2.0
     #: Arrays whose bytes any method must read.
     reads: list[Any] = field(default_factory=list)
+    #: Takes the numbers to compare out of a result, which already holds them. It is not timed.
+    answer: Callable[[Any], Any] = lambda result: result
 
 
 @dataclass
@@ -60,8 +62,8 @@ def best(call: Call, budget: float) -> float:
     gc.disable()
     try:
         deadline, first = time.perf_counter() + budget, burst(1)
-        calls = max(1, int(1e-3 / first))
-        times = [first, burst(calls)]
+        times = [first, burst(1)]
+        calls = max(1, int(1e-3 / times[1]))
         while time.perf_counter() < deadline:
             times.append(burst(calls))
         return min(times)
@@ -70,13 +72,18 @@ def best(call: Call, budget: float) -> float:
 
 
 def measure(case: Case, budget: float) -> Timing:
-    expected = np.asarray(case.ours(), float)
+    expected = np.asarray(case.answer(case.ours()), float)
     for name, peer in case.peers.items():
-        np.testing.assert_allclose(np.asarray(peer(), float), expected, rtol=1e-9, err_msg=f"{case.name}: {name}")
+        np.testing.assert_allclose(np.asarray(case.answer(peer()), float), expected, rtol=1e-9, err_msg=f"{case.name}: {name}")
     peers = {name: best(peer, budget) for name, peer in case.peers.items()}
     # One thread's vectorised maximum over the bytes stands for merely reading them.
     read = best(lambda: [array.view(np.uint8).max() for array in case.reads], budget / 4) if case.reads else None
     return Timing(case.name, best(case.ours, budget), peers, case.goal, read)
+
+
+def within(factor: float) -> float:
+    """The goal of taking at most `factor` times as long as the peer."""
+    return 1 / factor
 
 
 def run(cases: Iterable[Case], budget: float) -> list[Timing]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import fins_rs as fins
 import numpy as np
 import polars as pl
+from scipy.spatial.distance import pdist
 
 from . import data, peers
 from .data import EDGES, THRESHOLD
@@ -13,8 +14,8 @@ from .harness import Case
 M = 1_000_000
 
 
-def values(report: fins.Report) -> list[float]:
-    return [report[name].value for name in report]
+def values(result: fins.Report | np.ndarray) -> list[float] | np.ndarray:
+    return [measure.value for measure in result.values()] if isinstance(result, fins.Report) else result
 
 
 def scored(items: data.Items) -> dict:
@@ -29,10 +30,26 @@ def coded(name: str, items: data.Items, goal: float = 2.0) -> Case:
     return Case(name, lambda: fins.parity(groups, selected).value, others, goal, [groups, selected])
 
 
+def labelled(name: str, frame: pl.DataFrame, goal: float = 2.0) -> Case:
+    keys = frame.columns[:-1]
+    return Case(name, lambda: fins.parity(keys, "y", data=frame).value, peers.table_parity(frame, keys), goal)
+
+
+def pairs(name: str, people: int, features: int, metric: str = "euclidean", goal: float = 2.0) -> Case:
+    rng = np.random.default_rng([data.SEED, people])
+    points, outcomes = rng.random((people, features)), rng.random(people)
+    theirs = metric.replace("manhattan", "cityblock")
+
+    def scipy() -> int:
+        return np.count_nonzero(pdist(outcomes[:, None], "cityblock") > pdist(points, theirs) + 1e-9)
+
+    return Case(name, lambda: fins.lipschitz_audit(outcomes, features=points, metric=metric).violations, {"SciPy pdist": scipy}, goal)
+
+
 def everything(name: str, items: data.Items, goal: float = 2.0) -> Case:
     reads, options = [items.groups, items.selected, items.scores, items.condition], scored(items)
     return Case(
-        name, lambda: values(fins.audit(items.groups, items.selected, **options)), peers.all_eleven(items), goal, reads
+        name, lambda: fins.audit(items.groups, items.selected, **options), peers.all_eleven(items), goal, reads, values
     )
 
 
@@ -58,13 +75,7 @@ def single_audits() -> Iterator[Case]:
     yield everything("3 all eleven, 10M", narrow, 4)
     sex = pl.Series(["Female", "Male"]).gather(narrow.rng.integers(0, 2, 10 * M))
     frame = pl.DataFrame({"race": pl.Series(data.RACES).gather(narrow.groups), "sex": sex, "y": narrow.selected})
-    keys = ["race", "sex"]
-    yield Case(
-        "4 parity, 10M, race x sex strings",
-        lambda: fins.parity(keys, "y", data=frame).value,
-        peers.table_parity(frame, keys),
-        3,
-    )
+    yield labelled("4 parity, 10M, race x sex strings", frame, 3)
     yield coded("5 parity, 1,000 items", data.items(1000), 2)
 
 
@@ -75,9 +86,7 @@ def pools() -> Iterator[Case]:
     one = many[0]
     yield Case(
         "6 Pool.audit, 50 of 1M, all eleven",
-        lambda: values(pool.audit(indices=one)),
-        {"NumPy": lambda: theirs.one(one)},
-        10,
+        lambda: pool.audit(indices=one), {"NumPy": lambda: theirs.one(one)}, 10, answer=values,
     )
     yield Case(
         "7 audit_many, 100k x 50, parity",
@@ -114,3 +123,4 @@ def strata() -> Iterator[Case]:
 def cases() -> Iterator[Case]:
     for family in (single_audits, pools, strata):
         yield from family()
+    yield pairs("12 lipschitz_audit, 10k people, 8 features", 10_000, 8, goal=5)

@@ -194,6 +194,7 @@ def test_an_array_changed_mid_call_cannot_crash():
                 array[::999] = kept
 
     calls = [
+        lambda: fins.parity(groups, pool["selected"]),
         lambda: fins.audit(**pool),
         lambda: fins.audit({"a": text, "b": groups}, top_k=5000, scores=scores),
         lambda: fins.audit_within(groups, by=groups, top_k=30, scores=scores),

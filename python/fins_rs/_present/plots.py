@@ -42,7 +42,8 @@ def as_svg(draw: Callable[[], "Figure"]) -> bytes:
 
 
 def _figure(heights: Sequence[float]) -> tuple["Figure", list["Axes"]]:
-    figure: Figure = require("matplotlib.figure", "plot").Figure((_WIDTH, sum(heights)), layout="constrained")
+    figure: Figure = require("matplotlib.figure", "plot").Figure((_WIDTH, sum(heights)))
+    figure.set_layout_engine("constrained", h_pad=0.1)
     panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0])
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
@@ -93,7 +94,7 @@ def report_figure(measures: list["Measure"]) -> "Figure":
     shown = [_extremes(measure._detail.arrays[0]) for measure in measures]
     names = [_names([groups[row] for row in rows]) for rows, _ in shown]
     figure, panels = _figure(
-        [1.05 + 0.3 * bool(m.bin) + height * len(ticks) for m, (ticks, height) in zip(measures, names, strict=True)]
+        [1.2 + 0.3 * bool(m.bin) + height * len(ticks) for m, (ticks, height) in zip(measures, names, strict=True)]
     )
     for measure, axes, (rows, note), (ticks, _) in zip(measures, panels, shown, names, strict=True):
         _title(axes, f"{measure.name}: {words.ratio(measure.value)}{note}")
@@ -121,7 +122,7 @@ def _bins_by_groups(figure: "Figure", axes: "Axes", measure: "Measure", rows: li
     marked = range(0, len(bins), math.ceil(len(bins) / 12))
     edges = [one.bin or (0, 0) for one in bins]
     captions = [
-        f"{words.number(edges[i][0])} to\n{words.number(edges[i][1])}\n[{words.ratio(bins[i].value)[:5]}]"
+        f"{words.number(edges[i][0])} to\n{words.number(edges[i][1])}\n[{words.ratio(bins[i].value).replace('undefined', '-')}]"
         for i in marked
     ]
     axes.set_xticks(marked, captions, fontsize=7.5)

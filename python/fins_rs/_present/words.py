@@ -57,7 +57,7 @@ def p_value(p: float) -> str:
     if math.isnan(p):
         return "-"
     text = f"{p:.3f}" if p >= 0.01 else f"{p:.2g}"
-    return f"{p:.6g}" if float(text) == 0.05 else text
+    return f"{p:.5f}" if float(text) == 0.05 else text
 
 
 def interval(lower: float, upper: float, closed: bool) -> str:
