@@ -11,7 +11,9 @@ SUITES = ["headline", "packages", "memory", "grid", "libraries", "scale"]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benches", description=__doc__)
-    parser.add_argument("suites", nargs="*", default=SUITES[:3], help=f"of {', '.join(SUITES)}; default: the first three")
+    parser.add_argument(
+        "suites", nargs="*", default=SUITES[:3], help=f"of {', '.join(SUITES)}; default: the first three"
+    )
     parser.add_argument("--only", default="", help="a pattern that a case's name must contain")
     parser.add_argument("--seconds", type=float, default=0.3, help="time spent on each contender")
     arguments = parser.parse_args()

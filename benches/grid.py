@@ -20,7 +20,10 @@ def sizes_and_groups() -> Iterator[Case]:
     for rows in (100, 3000, 70_000, 2 * M, 100 * M):
         for groups in (2, 8, 40, 700, 100_000):
             for ordered in (False, True) if groups <= rows // 10 and (rows < 100 * M or groups in (8, 100_000)) else ():
-                items, shape = data.items(rows, groups, np.int32, ordered), f"{rows:,} x {groups:,}{', sorted' * ordered}"
+                items, shape = (
+                    data.items(rows, groups, np.int32, ordered),
+                    f"{rows:,} x {groups:,}{', sorted' * ordered}",
+                )
                 yield coded(f"parity, {shape}", items)
                 if rows < 100 * M:
                     yield headline.everything(f"all eleven, {shape}", items)
@@ -37,7 +40,9 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
     selected, blank = items.selected, (items.rng.random(len(items.groups)) < 0.05) & gaps
     codes = pl.Series(items.groups).set(pl.Series(blank), None)
     # Read back from CSV, so that each row has its own copy of its string.
-    text = pl.read_csv(pl.Series("g", data.names(items.size)).gather(codes).to_frame().write_csv().encode())["g"].rechunk()
+    text = pl.read_csv(pl.Series("g", data.names(items.size)).gather(codes).to_frame().write_csv().encode())[
+        "g"
+    ].rechunk()
     kinds: dict[str, tuple[pl.Series, Callable[[pl.Series], Any]]] = {
         "Polars text": (text, lambda labels: labels),
         "Polars categorical": (text.cast(pl.Categorical), lambda labels: labels),
@@ -59,7 +64,11 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
 
     # Python objects have no faster form of their own, so the peers convert them too.
     flags = pl.Series(selected)
-    for kind, column in (("list of text", text.to_list()), ("list of integers", codes.to_list()), ("object array", text.to_numpy())):
+    for kind, column in (
+        ("list of text", text.to_list()),
+        ("list of integers", codes.to_list()),
+        ("object array", text.to_numpy()),
+    ):
 
         def polars(column: Any = column) -> float:
             labels = pl.Series(column if isinstance(column, list) else column.tolist())
@@ -83,7 +92,9 @@ def attributes() -> Iterator[Case]:
                 return peers.numpy_parity(keys, items.selected, int(np.prod(sizes)))
 
             others = {"NumPy": numpy} | peers.table_parity(pl.DataFrame(some | {"y": items.selected}), list(some))
-            yield Case(f"{count} attributes, {rows:,}", lambda some=some, y=items.selected: fins.parity(some, y).value, others)
+            yield Case(
+                f"{count} attributes, {rows:,}", lambda some=some, y=items.selected: fins.parity(some, y).value, others
+            )
 
 
 def subsets(rows: int) -> Iterator[Case]:
@@ -97,7 +108,11 @@ def subsets(rows: int) -> Iterator[Case]:
         top = {"NumPy": lambda k=k: parity_of(np.argpartition(scores, -k)[-k:])}
         yield Case(f"top {k:,} of {rows:,}", lambda k=k: fins.parity(groups, top_k=k, scores=scores).value, top)
     positions = items.rng.permutation(np.flatnonzero(selected))
-    yield Case(f"indices, {rows:,}", lambda: fins.parity(groups, indices=positions).value, {"NumPy": lambda: parity_of(positions)})
+    yield Case(
+        f"indices, {rows:,}",
+        lambda: fins.parity(groups, indices=positions).value,
+        {"NumPy": lambda: parity_of(positions)},
+    )
 
     def calibrated() -> float:
         low, high = scores.min(), scores.max()
@@ -105,17 +120,25 @@ def subsets(rows: int) -> Iterator[Case]:
         counts = np.bincount((bins * 8 + groups) * 2 + selected, minlength=64).reshape(4, 8, 2)
         return np.fmin.reduce(peers.ratio(counts[..., 1] / counts.sum(2)))
 
-    yield Case(f"bins=4, {rows:,}", lambda: fins.calibrated_parity(groups, selected, scores=scores, bins=4).value, {"NumPy": calibrated})
+    yield Case(
+        f"bins=4, {rows:,}",
+        lambda: fins.calibrated_parity(groups, selected, scores=scores, bins=4).value,
+        {"NumPy": calibrated},
+    )
 
     counts = items.rng.integers(1, 9, rows)
     table = {"NumPy": lambda: peers.ratio(np.bincount(groups, chosen) / np.bincount(groups, counts))}
     chosen = counts * selected
-    yield Case(f"count table, {rows:,}", lambda: fins.parity(groups, counts=counts, selected_counts=chosen).value, table)
+    yield Case(
+        f"count table, {rows:,}", lambda: fins.parity(groups, counts=counts, selected_counts=chosen).value, table
+    )
 
     frame = pl.DataFrame({"g": groups, "y": pl.Series(["rejected", "hired"]).gather(selected.astype(int))})
     lazy = frame.lazy().group_by("g").agg((pl.col("y") == "hired").mean())
     matched = {"Polars": lambda: peers.ratio(lazy.collect()["y"].to_numpy())}
-    yield Case(f"selected_value, {rows:,}", lambda: fins.parity("g", "y", selected_value="hired", data=frame).value, matched)
+    yield Case(
+        f"selected_value, {rows:,}", lambda: fins.parity("g", "y", selected_value="hired", data=frame).value, matched
+    )
 
 
 def pools(rows: int, groups: int) -> Iterator[Case]:
@@ -123,7 +146,12 @@ def pools(rows: int, groups: int) -> Iterator[Case]:
     ids, theirs = items.rng.permutation(rows) * 977, peers.NumpyPool(items)
     pool, probe = fins.Pool(items.groups, ids=ids, **scored(items)), np.arange(rows // 2)
     build = {"NumPy": lambda: peers.NumpyPool(items)}
-    yield Case(f"Pool(), {shape}", lambda: fins.Pool(items.groups, **scored(items)), build, answer=lambda built: first_half(built, probe))
+    yield Case(
+        f"Pool(), {shape}",
+        lambda: fins.Pool(items.groups, **scored(items)),
+        build,
+        answer=lambda built: first_half(built, probe),
+    )
 
     for size, count in ((8, 20_000), (1000, 500)):
         many = data.distinct_positions(items.rng, count, size, rows)
@@ -153,7 +181,11 @@ def pools(rows: int, groups: int) -> Iterator[Case]:
     def sweep() -> np.ndarray:
         return peers.ratio(np.cumsum(items.groups[best] == np.arange(groups)[:, None], 1).T / theirs.pool[0])
 
-    yield Case(f"sweep of 5,000, {shape}", lambda: pool.audit_many(top_k=range(1, 5001), measures="parity")["parity"], {"NumPy, ranked ahead": sweep})
+    yield Case(
+        f"sweep of 5,000, {shape}",
+        lambda: pool.audit_many(top_k=range(1, 5001), measures="parity")["parity"],
+        {"NumPy, ranked ahead": sweep},
+    )
 
 
 def first_half(pool: Any, positions: np.ndarray) -> Any:
@@ -170,7 +202,9 @@ def strata() -> Iterator[Case]:
             yield headline.within(f"audit_within top 10, {shape}", items, by)
             yield Case(
                 f"audit_within flags, {shape}",
-                lambda items=items, by=by: fins.audit_within(items.groups, items.selected, by=by, measures="parity")["parity"],
+                lambda items=items, by=by: fins.audit_within(items.groups, items.selected, by=by, measures="parity")[
+                    "parity"
+                ],
                 {"NumPy": lambda items=items, by=by, count=count: peers.within_flags(items, by, count, items.selected)},
             )
 
@@ -179,7 +213,11 @@ def individuals() -> Iterator[Case]:
     for people, features, metric in ((300, 3, "euclidean"), (4000, 1, "manhattan"), (4000, 60, "chebyshev")):
         yield headline.pairs(f"lipschitz_audit, {people:,} x {features}, {metric}", people, features, metric)
     p, q = np.random.default_rng(data.SEED).dirichlet(np.ones(4), (2, M))
-    yield Case("statistical_distance, 1M x 4", lambda: fins.statistical_distance(p, q), {"NumPy": lambda: np.abs(p - q) @ np.full(4, 0.5)})
+    yield Case(
+        "statistical_distance, 1M x 4",
+        lambda: fins.statistical_distance(p, q),
+        {"NumPy": lambda: np.abs(p - q) @ np.full(4, 0.5)},
+    )
 
 
 def one_thread() -> Iterator[Case]:
@@ -188,8 +226,15 @@ def one_thread() -> Iterator[Case]:
     items = data.items(5 * M, dtype=np.int16)
     by = items.rng.integers(0, 3000, 5 * M)
     with threadpool_limits(1):
-        for case in (coded("parity", items), headline.everything("all eleven", items), headline.parts("audit_parts", items, by)):
-            case.name, case.peers = f"{case.name}, 5,000,000, one thread", {n: p for n, p in case.peers.items() if "NumPy" in n}
+        for case in (
+            coded("parity", items),
+            headline.everything("all eleven", items),
+            headline.parts("audit_parts", items, by),
+        ):
+            case.name, case.peers = (
+                f"{case.name}, 5,000,000, one thread",
+                {n: p for n, p in case.peers.items() if "NumPy" in n},
+            )
             yield case
     fins.set_threads(None)
 

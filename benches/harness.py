@@ -74,7 +74,9 @@ def best(call: Call, budget: float) -> float:
 def measure(case: Case, budget: float) -> Timing:
     expected = np.asarray(case.answer(case.ours()), float)
     for name, peer in case.peers.items():
-        np.testing.assert_allclose(np.asarray(case.answer(peer()), float), expected, rtol=1e-9, err_msg=f"{case.name}: {name}")
+        np.testing.assert_allclose(
+            np.asarray(case.answer(peer()), float), expected, rtol=1e-9, err_msg=f"{case.name}: {name}"
+        )
     peers = {name: best(peer, budget) for name, peer in case.peers.items()}
     # One thread's vectorised maximum over the bytes stands for merely reading them.
     read = best(lambda: [array.view(np.uint8).max() for array in case.reads], budget / 4) if case.reads else None

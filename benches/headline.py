@@ -43,7 +43,12 @@ def pairs(name: str, people: int, features: int, metric: str = "euclidean", goal
     def scipy() -> int:
         return np.count_nonzero(pdist(outcomes[:, None], "cityblock") > pdist(points, theirs) + 1e-9)
 
-    return Case(name, lambda: fins.lipschitz_audit(outcomes, features=points, metric=metric).violations, {"SciPy pdist": scipy}, goal)
+    return Case(
+        name,
+        lambda: fins.lipschitz_audit(outcomes, features=points, metric=metric).violations,
+        {"SciPy pdist": scipy},
+        goal,
+    )
 
 
 def everything(name: str, items: data.Items, goal: float = 2.0) -> Case:
@@ -86,7 +91,10 @@ def pools() -> Iterator[Case]:
     one = many[0]
     yield Case(
         "6 Pool.audit, 50 of 1M, all eleven",
-        lambda: pool.audit(indices=one), {"NumPy": lambda: theirs.one(one)}, 10, answer=values,
+        lambda: pool.audit(indices=one),
+        {"NumPy": lambda: theirs.one(one)},
+        10,
+        answer=values,
     )
     yield Case(
         "7 audit_many, 100k x 50, parity",

@@ -23,7 +23,11 @@ from .headline import M, scored, values
 def lottery() -> Iterator[Case]:
     items = data.items(M)
     report, sizes = fins.audit(items.groups, items.selected), np.bincount(items.groups)
-    sample = {"NumPy sampling": lambda: len(np.random.default_rng(0).multivariate_hypergeometric(sizes, report.subset_size, 10_000))}
+    sample = {
+        "NumPy sampling": lambda: len(
+            np.random.default_rng(0).multivariate_hypergeometric(sizes, report.subset_size, 10_000)
+        )
+    }
     yield Case("chance, 10,000 draws over 8 groups", lambda: report.chance().draws, sample, within(1.5))
 
 
@@ -53,7 +57,10 @@ QUERIES = {
     "parity": "select g, y, count(*) n from items group by g, y",
     "all eleven": f"select g, y, c, s >= {THRESHOLD}e0 q, {BIN} b, count(*) n, sum(s) t from items group by all",
 }
-OPTIONS = {"parity": {"measures": "parity"}, "all eleven": {"scores": "s", "threshold": THRESHOLD, "bins": EDGES, "condition": "c"}}
+OPTIONS = {
+    "parity": {"measures": "parity"},
+    "all eleven": {"scores": "s", "threshold": THRESHOLD, "bins": EDGES, "condition": "c"},
+}
 
 
 def parity_of(counts: object) -> float:
@@ -67,9 +74,17 @@ def engines(path: Path) -> Iterator[Case]:
     from pyspark.sql import SparkSession
 
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.sql.shuffle.partitions": "2"}
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+    }
     spark, connection = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate(), duckdb.connect()
-    sources = {"Polars": pl.scan_parquet(path), "DuckDB": connection.read_parquet(str(path)), "Spark": spark.read.parquet(str(path))}
+    sources = {
+        "Polars": pl.scan_parquet(path),
+        "DuckDB": connection.read_parquet(str(path)),
+        "Spark": spark.read.parquet(str(path)),
+    }
     sources["DuckDB"].create_view("items")
     sources["Spark"].createTempView("items")
     by_hand = {
@@ -111,7 +126,13 @@ def command_line(folder: Path) -> Iterator[Case]:
             within(1.2),
         )
     importing = {"importing Polars": lambda: python("-c", "import polars")}
-    yield Case("fins audit, 1,000 rows of csv", lambda: python(*audit, folder / "small.csv"), importing, within(2), answer=lambda _: 0)
+    yield Case(
+        "fins audit, 1,000 rows of csv",
+        lambda: python(*audit, folder / "small.csv"),
+        importing,
+        within(2),
+        answer=lambda _: 0,
+    )
 
 
 def cases() -> Iterator[Case]:

@@ -34,8 +34,14 @@ def workloads() -> dict[str, tuple[Callable[[], object], float | None]]:
         "audit, top 1,000 of 10M": (lambda: fins.audit(groups, top_k=1000, scores=items.scores), 16),
         "Pool of 10M, with scores": (lambda: fins.Pool(groups, **scored(items)), 160),
         "audit_many, 100k x 50": (lambda: pool.audit_many(indices=subsets), None),
-        "audit_within, 100k queries of 100": (lambda: fins.audit_within(groups, by=queries, top_k=10, scores=items.scores), None),
-        "lipschitz_audit, 100k people, 8 features": (lambda: fins.lipschitz_audit(points[:, 0] / 100, features=points), 200),
+        "audit_within, 100k queries of 100": (
+            lambda: fins.audit_within(groups, by=queries, top_k=10, scores=items.scores),
+            None,
+        ),
+        "lipschitz_audit, 100k people, 8 features": (
+            lambda: fins.lipschitz_audit(points[:, 0] / 100, features=points),
+            200,
+        ),
     }
 
 

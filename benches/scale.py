@@ -28,7 +28,9 @@ def stream(_: Path) -> Callable[[], int]:
     def run() -> int:
         tally = fins.Tally(threshold=THRESHOLD, bins=EDGES)
         for start in [*range(0, 10 * M, M)] * 100:
-            tally.update("g", "y", data={name: c[start : start + M] for name, c in columns.items()}, scores="s", condition="c")
+            tally.update(
+                "g", "y", data={name: c[start : start + M] for name, c in columns.items()}, scores="s", condition="c"
+            )
         return tally.report().pool_size
 
     return run
@@ -64,7 +66,9 @@ def report(prepare: Callable[[Path], Callable[[], int]], path: Path) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     run, start = prepare(path), time.perf_counter()
     rows, seconds = run(), time.perf_counter() - start
-    print(f"{prepare.__name__}: {rows:,} rows in {seconds:.1f} s, {rows / seconds / M:,.0f}M a second, peak {megabytes('VmHWM'):,.0f} MB resident")
+    print(
+        f"{prepare.__name__}: {rows:,} rows in {seconds:.1f} s, {rows / seconds / M:,.0f}M a second, peak {megabytes('VmHWM'):,.0f} MB resident"
+    )
 
 
 def main() -> None:
@@ -78,7 +82,10 @@ def main() -> None:
         with pq.ParquetWriter(path, part.schema, use_dictionary=["g"]) as writer:
             for _ in range(ROWS // len(part)):
                 writer.write_table(part, row_group_size=M // 4)
-        print(f"The Parquet file has {path.stat().st_size / 1e9:.1f} GB; each process may allocate {CAP / 1e9:.2f} GB.", flush=True)
+        print(
+            f"The Parquet file has {path.stat().st_size / 1e9:.1f} GB; each process may allocate {CAP / 1e9:.2f} GB.",
+            flush=True,
+        )
         for prepare in (stream, with_duckdb, with_polars, with_command):
             process = multiprocessing.get_context("spawn").Process(target=report, args=(prepare, path))
             process.start()

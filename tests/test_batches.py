@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import oracle
@@ -20,7 +21,12 @@ TIES = st.sampled_from(["first", "include", "exclude"])
 POOLS = pools() | pools(labels=[*range(60), None], most=90)
 
 
-def check_entries(batch, reports):
+def check_entries(call, reports):
+    """Without `by_group`, small subsets take another path, which must give the same values."""
+    batch, plain = call(by_group=True), call()
+    assert (plain.subset_sizes.tolist(), plain.tied.tolist()) == (batch.subset_sizes.tolist(), batch.tied.tolist())
+    for name in batch:
+        np.testing.assert_allclose(plain[name], batch[name], rtol=1e-14)
     assert batch.subset_sizes.tolist() == [report.subset_size for report in reports]
     assert batch.tied.tolist() == [report.tied for report in reports]
     for name in batch:
@@ -29,12 +35,13 @@ def check_entries(batch, reports):
         np.testing.assert_allclose(
             batch.by_group(name), np.reshape(metrics, (len(reports), len(batch.groups))), rtol=1e-12
         )
+    return plain
 
 
 @given(POOLS, st.data())
 def test_pools_by_position_id_and_mask(arguments, data):
     items, size = without(arguments, "selected"), len(arguments["groups"])
-    subsets = data.draw(st.lists(st.lists(st.integers(0, size - 1), unique=True), max_size=4)) + [list(range(size))]
+    subsets = data.draw(st.lists(st.lists(st.integers(0, size - 1), unique=True), max_size=10)) + [list(range(size))]
     ids = data.draw(st.sampled_from([lambda i: 100 - i, lambda i: (i - 9) * 10**15, "id {}".format]))
     if data.draw(st.booleans()):
         items["counts"] = [(row + 1) % 3 for row in range(size)]
@@ -47,18 +54,17 @@ def test_pools_by_position_id_and_mask(arguments, data):
         "selected": [np.isin(range(size), subset) for subset in subsets],
     }
     for way, given_as in ways.items():
-        check_entries(pool.audit_many(**{way: given_as}, by_group=True), singles)
-        check_entries(pool.audit_many(**{way: given_as}, by_group=True, measures="parity"), singles)
+        check_entries(partial(pool.audit_many, **{way: given_as}), singles)
+        check_entries(partial(pool.audit_many, **{way: given_as}, measures="parity"), singles)
         assert [findings(pool.audit(**{way: one})) for one in given_as] == [*map(findings, singles)]
 
 
-@given(POOLS, st.lists(st.integers(0, 95), max_size=6), TIES)
+@given(POOLS, st.lists(st.integers(0, 95), max_size=10), TIES)
 def test_a_sweep(arguments, cutoffs, ties):
     items = without(arguments, "selected")
     pool, singles = fins.Pool(**items), [fins.audit(**items, top_k=k, ties=ties) for k in cutoffs]
     assert [findings(pool.audit(top_k=k, ties=ties)) for k in cutoffs] == [*map(findings, singles)]
-    batch = pool.audit_many(top_k=cutoffs, ties=ties, by_group=True)
-    check_entries(batch, singles)
+    batch = check_entries(partial(pool.audit_many, top_k=cutoffs, ties=ties), singles)
     assert batch.labels == cutoffs
 
 
@@ -73,8 +79,10 @@ def test_parts(arguments, as_counts, data):
     items, size = without(arguments, "selected"), len(arguments["groups"])
     by, labels = strata_of(data, size)
     items |= {"counts": [2] * size} if as_counts else {}
-    batch = fins.audit_parts(**items, by=by, by_group=True)
-    check_entries(batch, [fins.audit(**items, selected=[part == label for part in by]) for label in labels])
+    batch = check_entries(
+        partial(fins.audit_parts, **items, by=by),
+        [fins.audit(**items, selected=[part == label for part in by]) for label in labels],
+    )
     assert (batch.labels, batch.unassigned, batch.pooled) == (labels, by.count(None) * (1 + as_counts), None)
 
 
@@ -88,9 +96,9 @@ def test_within(arguments, way, k, ties, data):
         "counts": {"selected": None, "counts": [1] * size, "selected_counts": [*map(int, flags)]},
         "top_k": {"selected": None, "top_k": k, "ties": ties},
     }[way]
-    batch = fins.audit_within(**arguments | subset, by=by, by_group=True)
-    check_entries(
-        batch, [fins.audit(**rows_of(arguments, rows) | (subset if way == "top_k" else {})) for rows in strata]
+    batch = check_entries(
+        partial(fins.audit_within, **arguments | subset, by=by),
+        [fins.audit(**rows_of(arguments, rows) | (subset if way == "top_k" else {})) for rows in strata],
     )
     pooled = rows_of(arguments, [row for rows in strata for row in rows])
     if way == "top_k":
@@ -136,9 +144,9 @@ def test_many_subsets_of_a_large_pool(size, groups):
     items, rng = without(large_pool(100_000, groups), "selected"), np.random.default_rng(size)
     pool, subsets = fins.Pool(**items), np.array([rng.choice(100_000, size, replace=False) for _ in range(5)])
     singles = [fins.audit(**items, indices=subset) for subset in subsets]
-    check_entries(pool.audit_many(indices=subsets, by_group=True), singles)
+    check_entries(partial(pool.audit_many, indices=subsets), singles)
     masks = np.array([np.isin(np.arange(100_000), subset) for subset in subsets])
-    check_entries(pool.audit_many(selected=masks, by_group=True, measures="balance"), singles)
+    check_entries(partial(pool.audit_many, selected=masks, measures="balance"), singles)
     many = np.tile(subsets, (400, 1))
     np.testing.assert_equal(
         pool.audit_many(indices=many)["parity"], [single["parity"].value for single in singles] * 400
@@ -221,6 +229,11 @@ def test_a_pool_owns_its_data():
     pool = fins.Pool(groups, scores=scores, ids=ids)
     groups[:], scores[:], ids[:] = 0, 0, 0
     assert pickle.loads(pickle.dumps(pool)).audit(ids=[7, 8])["score_parity"].value == 0.5
+
+
+def test_a_pools_report_of_one_measure_pickles():
+    report = fins.Pool(list("ab") * 10, scores=range(20), bins=2).audit(indices=range(15), measures="parity")
+    assert pickle.loads(pickle.dumps(report)) == report
 
 
 def test_strata_share_the_whole_datas_edges():

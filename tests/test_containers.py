@@ -165,7 +165,8 @@ def test_long_text_columns_give_the_same_bits_as_codes(groups, width):
     names = np.array([f"{code:04d}".ljust(width - code % 3 * 4, "é"[: code % 2] or "x") for code in range(groups)])
     text, expected = names[pool["groups"]], fins.audit(**pool)
     copies, repeats = pl.Series(text), pl.Series(names).gather(pool["groups"])
-    for column in (text, pa.array(text), copies, repeats, pl.concat([repeats[:9999], copies[9999:]], rechunk=False)):
+    mixed = pl.concat([repeats[:9999], copies[9999:]], rechunk=False)
+    for column in (text, text.tolist(), pa.array(text), copies, repeats, mixed, mixed.cast(pl.Categorical)):
         report = fins.audit(**pool | {"groups": column})
         assert report.groups == names[expected.groups].tolist()
         assert [list(m.counts.values()) for m in report.values()] == [

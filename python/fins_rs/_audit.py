@@ -1,12 +1,14 @@
 """One audit of one subset."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from . import _core
 from ._errors import InputError
-from ._inputs.arguments import Arguments, Attributes, Missing, Ties
-from ._inputs.containers import Column
-from ._inputs.plan import Bins, Names, Plan
+from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties
+from ._inputs.containers import Column, is_native
+from ._inputs.plan import Bins, Names, Plan, plan
+from ._results.measure import Measure
 from ._inputs.tables import Data, is_engine
 from ._results.report import Report
 
@@ -56,6 +58,24 @@ def audit(
     subset = selected_value, indices, top_k, ties
     pool = scores, threshold, bins, condition, condition_value, counts
     return run(Arguments(groups, selected, measures, data, *subset, *pool, selected_counts, missing))
+
+
+_OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
+_COUNTS_ONLY = {name: plan(name, False, False, False, False) for name in ("parity", "balance")}
+
+
+def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
+    # Two plain arrays need no interpreting, which on a small input takes as long as the audit.
+    if not options and name in _COUNTS_ONLY and is_native(groups) and is_native(selected):
+        source: _core.Source = [("groups", groups)], None, None, None, None, None, PLAIN_LAYOUT, "exclude"
+        tally, values, _ = _core.audit(source, ("selected", selected, None), _COUNTS_ONLY[name].codes)
+        if len(groups):
+            return Measure(
+                name, values[0], Report(tally, {"group": None}, "exclude", _COUNTS_ONLY[name], values, 0, None)
+            )
+    if not _OPTIONS.issuperset(options):
+        raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
+    return run(Arguments(groups, selected, (name,), **options))[name]
 
 
 def run(given: Arguments) -> Report:

@@ -2,8 +2,8 @@
 
 from typing import Any, TypedDict, Unpack
 
-from ._audit import run
-from ._inputs.arguments import Arguments, Missing, Ties
+from ._audit import one_measure
+from ._inputs.arguments import Missing, Ties
 from ._inputs.containers import Column
 from ._inputs.plan import Bins
 from ._inputs.tables import Data
@@ -28,54 +28,54 @@ class Options(TypedDict, total=False):
 
 def parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares the groups' selection rates."""
-    return run(Arguments(groups, selected, ("parity",), **options))["parity"]
+    return one_measure("parity", groups, selected, options)
 
 
 def balance(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares the groups' shares of the subset."""
-    return run(Arguments(groups, selected, ("balance",), **options))["balance"]
+    return one_measure("balance", groups, selected, options)
 
 
 def conditioned_parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares selection rates among the items that meet `condition`."""
-    return run(Arguments(groups, selected, ("conditioned_parity",), **options))["conditioned_parity"]
+    return one_measure("conditioned_parity", groups, selected, options)
 
 
 def conditioned_balance(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares shares of the subset, counting the items that meet `condition`."""
-    return run(Arguments(groups, selected, ("conditioned_balance",), **options))["conditioned_balance"]
+    return one_measure("conditioned_balance", groups, selected, options)
 
 
 def qualified_parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares selection rates among the items whose `scores` reach `threshold`."""
-    return run(Arguments(groups, selected, ("qualified_parity",), **options))["qualified_parity"]
+    return one_measure("qualified_parity", groups, selected, options)
 
 
 def qualified_balance(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares shares of the subset, counting the items whose `scores` reach `threshold`."""
-    return run(Arguments(groups, selected, ("qualified_balance",), **options))["qualified_balance"]
+    return one_measure("qualified_balance", groups, selected, options)
 
 
 def calibrated_parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares selection rates in each of the `bins` of `scores`, and gives the worst."""
-    return run(Arguments(groups, selected, ("calibrated_parity",), **options))["calibrated_parity"]
+    return one_measure("calibrated_parity", groups, selected, options)
 
 
 def calibrated_balance(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares shares of the subset from each of the `bins` of `scores`, and gives the worst."""
-    return run(Arguments(groups, selected, ("calibrated_balance",), **options))["calibrated_balance"]
+    return one_measure("calibrated_balance", groups, selected, options)
 
 
 def relevance_parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares each group's number of places over its mean of `scores`. It ignores group size."""
-    return run(Arguments(groups, selected, ("relevance_parity",), **options))["relevance_parity"]
+    return one_measure("relevance_parity", groups, selected, options)
 
 
 def score_parity(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares the mean `scores` of each group's selected items."""
-    return run(Arguments(groups, selected, ("score_parity",), **options))["score_parity"]
+    return one_measure("score_parity", groups, selected, options)
 
 
 def score_balance(groups: Column, selected: Column = None, **options: Unpack[Options]) -> Measure:
     """Compares the groups' shares of the subset's total of `scores`."""
-    return run(Arguments(groups, selected, ("score_balance",), **options))["score_balance"]
+    return one_measure("score_balance", groups, selected, options)

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from . import _core
 from ._errors import InputError
 from ._inputs import subsets
 from ._inputs.arguments import NO_TOP_K_OF_COUNTS, Arguments, Missing, Ties, Way, cutoff, only_way
-from ._inputs.containers import NATIVE, Array, Column
+from ._inputs.containers import Array, Column
 from ._inputs.numbers import is_float32, number_column
 from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
@@ -75,6 +73,10 @@ class Pool:
     ) -> Report:
         """Audits one subset, given by flags, positions, ids or as the top k."""
         chosen = self._plan if measures is None else plan(measures, *self._given)
+        if indices is not None and selected is ids is top_k is selected_value is None:
+            # The commonest call is so short that looking at the other ways would show.
+            tally, values, _ = self._core.audit(("indices", number_column(indices, "indices"), None), chosen.codes)
+            return Report(tally, self._attributes, self._missing, chosen, values, 0, self._settings)
         name, given = self._way(selected, selected_value, indices, ids, top_k)
         settings, flags = self._settings, None
         way: Way
@@ -87,8 +89,7 @@ class Pool:
             flags = Arguments(None, given, selected_value=selected_value)
             way = flags.way(name)
         else:
-            native = type(given) is np.ndarray and given.ndim == 1 and given.dtype in NATIVE
-            way = name, given if native else number_column(given, name), None
+            way = name, number_column(given, name), None
         tally, values, tied = self._core.audit(way, chosen.codes)
         if flags is not None:
             flags.check_matched(tally)
@@ -127,8 +128,6 @@ class Pool:
         return Batch(arrays, self._whole(chosen, settings), labels, bool(by_group))
 
     def _way(self, selected: Any, selected_value: Any, indices: Any, ids: Any, top_k: Any) -> tuple[str, Any]:
-        if selected is None and ids is None and top_k is None and selected_value is None and indices is not None:
-            return "indices", indices
         ways = {"selected": selected, "indices": indices, "ids": ids, "top_k": top_k}
         given = [name for name, value in ways.items() if value is not None]
         name = only_way(given, selected_value, "selected=, indices=, ids= or top_k=")

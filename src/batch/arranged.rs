@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use super::items::{Detail, Items, Rows, read_counts};
 use super::order::Order;
-use super::sheet::Sheet;
+use super::sheet::{STAGE, Sheet, Stage};
+use super::tile::{Slate, Tile};
 use super::{Batch, Chosen, Request, Strata};
 use crate::column::{Bounds, Column, NumberReader};
 use crate::count::{Cut, FlagReader, Flags, Source, Ties};
 use crate::error::{Error, Result};
-use crate::machine::cpu::prefetch;
+use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 use crate::measure::Census;
+use crate::measure::lanes::LANES;
 use crate::tally::Counts;
 
 pub struct Arranged<'a> {
@@ -33,6 +35,8 @@ struct Buffers {
     selection: Vec<f64>,
     flags: Vec<u8>,
     picked: Vec<u32>,
+    /// For each stratum so far, how many tie at its top-k's cut.
+    tied: Vec<u64>,
 }
 
 impl<'a> Arranged<'a> {
@@ -96,41 +100,78 @@ impl<'a> Arranged<'a> {
         let mut batch = Batch::with_room(&request, strata.len(), groups)?;
         let (mut pool, mut subset) = (Sheet::new(whole)?, Sheet::new(whole)?);
         let (mut totals, mut buffers) = ([pool.counts.clone(), subset.counts.clone()], Buffers::default());
-        for rows in strata.map(|stratum| self.rows(stratum)) {
-            interrupt::checkpoint(request.work(1, rows.len(), groups))?;
-            self.items.add(rows, self.items.counts.as_deref(), detail, &mut pool)?;
-            if let Some(choice) = &self.choice {
-                batch.tied.extend(self.choose(choice, rows, detail, &mut subset, &mut buffers)?);
-                if detail.sums && !pool.totals().1.is_finite() {
-                    return Err(Error::SumOverflow);
+        let mut tile = Tile::new(whole, census, request, self.choice.is_some()).filter(|_| self.items.counts.is_none());
+        for strata in runs(strata, LANES) {
+            let all_rows = strata.clone().map(|stratum| self.rows(stratum));
+            interrupt::checkpoint(request.work(LANES, all_rows.clone().map(Rows::len).sum(), groups))?;
+            if let Some(tile) = tile.as_mut().filter(|_| all_rows.clone().all(|rows| rows.len() <= STAGE)) {
+                for (lane, rows) in all_rows.enumerate() {
+                    self.fill_lane(tile, lane, rows, &mut pool.stage, &mut buffers, &mut totals)?;
                 }
-                batch.push(&request, &pool.as_pool_of(&subset, census.items), groups)?;
-                pool.add_to(&mut totals[0]);
-                subset.add_to(&mut totals[1]);
-                subset.clear();
-            } else {
-                batch.push(&request, &pool.against(&whole.counts, census), groups)?;
+                tile.measure(strata.len(), &request, &mut batch)?;
+                continue;
             }
-            pool.clear();
+            for rows in all_rows {
+                self.items.add(rows, self.items.counts.as_deref(), detail, &mut pool)?;
+                if let Some(choice) = &self.choice {
+                    let (chosen, counts) = self.choose(choice, rows, &mut buffers)?;
+                    self.items.add(chosen, counts, detail, &mut subset)?;
+                    if detail.sums && !pool.totals().1.is_finite() {
+                        return Err(Error::SumOverflow);
+                    }
+                    batch.push(&request, &pool.as_pool_of(&subset, census.items), groups)?;
+                    pool.add_to(&mut totals[0]);
+                    subset.add_to(&mut totals[1]);
+                    subset.clear();
+                } else {
+                    batch.push(&request, &pool.against(&whole.counts, census), groups)?;
+                }
+                pool.clear();
+            }
         }
-        Ok((batch, totals))
+        Ok((Batch { tied: buffers.tied, ..batch }, totals))
     }
 
-    /// Counts those of a stratum's rows that are chosen. Returns how many tie for a top-k.
     #[inline]
-    fn choose(
+    fn fill_lane(
         &self,
-        choice: &Choice,
+        tile: &mut Tile,
+        lane: usize,
         rows: Rows,
-        detail: Detail,
-        subset: &mut Sheet,
+        stage: &mut Stage,
         buffers: &mut Buffers,
-    ) -> Result<Option<u64>> {
-        let mut tied = None;
-        match *choice {
-            Choice::Counts(ref selected) => {
-                return self.items.add(rows, Some(selected), detail, subset).map(|()| None);
+        totals: &mut [Counts; 2],
+    ) -> Result<()> {
+        let shape = tile.shape;
+        let mut count = |rows: Rows, slate: &mut Slate, totals: Option<&mut Counts>| {
+            self.items.gather(rows, shape.detail, &mut stage.keys, &mut stage.scores);
+            vectorized!(simd => {
+                slate.count(simd, shape, &stage.keys[..rows.len()], &stage.scores);
+                if let Some(totals) = totals {
+                    slate.add_to(shape, totals);
+                }
+            });
+        };
+        match (&self.choice, &mut tile.pools) {
+            (Some(choice), Some(pools)) => {
+                count(rows, &mut pools[lane], Some(&mut totals[0]));
+                count(self.choose(choice, rows, buffers)?.0, &mut tile.subsets[lane], Some(&mut totals[1]));
             }
+            _ => count(rows, &mut tile.subsets[lane], None),
+        }
+        Ok(())
+    }
+
+    /// Those of a stratum's rows that are chosen and, in a count table, how many items of each.
+    #[inline]
+    fn choose<'b>(
+        &'b self,
+        choice: &'b Choice,
+        rows: Rows<'b>,
+        buffers: &'b mut Buffers,
+    ) -> Result<(Rows<'b>, Option<&'b [f64]>)> {
+        match *choice {
+            Choice::Counts(ref selected) => return Ok((rows, Some(selected))),
             Choice::Flags(ref flags) => rows.flagged(rows.of(flags, &mut buffers.flags)?, &mut buffers.picked),
             Choice::Top(k, ties) => {
                 let scores = rows.of(&self.items.scores, &mut buffers.scores)?;
@@ -141,11 +182,10 @@ impl<'a> Arranged<'a> {
                 let cut = Cut::among(scores, k, ties, &mut buffers.selection)?;
                 buffers.picked.clear();
                 cut.each_selected(scores, |index| buffers.picked.push(rows.get(index) as u32));
-                tied = Some(cut.tied as u64);
+                buffers.tied.push(cut.tied as u64);
             }
         }
-        self.items.add(Rows::Listed(&buffers.picked), self.items.counts.as_deref(), detail, subset)?;
-        Ok(tied)
+        Ok((Rows::Listed(&buffers.picked), self.items.counts.as_deref()))
     }
 }
 

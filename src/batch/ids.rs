@@ -106,7 +106,10 @@ impl Ids {
                 each(&ids[rows], *low, out, |offset| slots.get(offset as usize).copied().unwrap_or(0));
             }),
             (Self::Hashed(low, memo), Values::Integers(ids)) => {
-                with_slice!(ids, ids => each(&ids[rows], *low, out, |offset| memo.get(&[offset])));
+                with_slice!(ids, ids => {
+                    ids[rows.clone()].iter().take(4096).for_each(|&id| memo.expect(&[(i128::from(id) - low) as u64]));
+                    each(&ids[rows], *low, out, |offset| memo.get(&[offset]));
+                });
             }
             (Self::Text(book), Values::Text(text)) => {
                 for (position, row) in out.iter_mut().zip(rows) {

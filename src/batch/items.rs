@@ -11,7 +11,7 @@ use super::sheet::{STAGE, Sheet};
 use crate::column::{Bounds, Column};
 use crate::count::{CountReader, Room, Scan, Selection, Source};
 use crate::error::{Error, Result};
-use crate::machine::cpu::{each_match, prefetch, vectorized};
+use crate::machine::cpu::{each_match, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::Measure;
 use crate::tally::{Layout, Population};
@@ -38,7 +38,6 @@ pub struct Items<'a> {
     pub length: usize,
     /// `row << shift | class`.
     pub keys: PackedKeys,
-    pub shift: u32,
     /// Empty without scores.
     pub scores: Cow<'a, [f64]>,
     /// For a count table, the items in each row.
@@ -77,49 +76,39 @@ impl<'a> Items<'a> {
         let scores = totals.or(source.scores).map(|column| scores(column, Layout::PLAIN.bounds)).transpose()?;
         let counts = source.weights.map(|weights| read_counts(weights.counts, None)).transpose()?;
         let (length, summed) = (source.rows(), totals.is_some());
-        Ok(Self { population, length, keys, shift, scores: scores.unwrap_or_default(), counts, summed })
+        Ok(Self { population, length, keys, scores: scores.unwrap_or_default(), counts, summed })
     }
 
-    /// Starts loading items that will soon be added.
+    /// Loads the items' keys and, if they are needed, their scores. Doing all loads before any
+    /// counting lets their cache misses overlap.
     #[inline]
-    pub fn expect(&self, rows: &[u32], detail: Detail) {
-        let rows = rows.iter().take(STAGE).map(|&row| row as usize);
-        match &self.keys {
-            PackedKeys::U8(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
-            PackedKeys::U16(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
-            PackedKeys::U32(keys) => rows.clone().for_each(|row| prefetch(keys, row)),
-        }
-        if detail.sums {
-            rows.for_each(|row| prefetch(&self.scores, row));
-        }
+    pub fn gather(&self, rows: Rows, detail: Detail, keys: &mut [u32], scores: &mut [f64]) {
+        vectorized!({
+            match &self.keys {
+                PackedKeys::U8(all) => rows.gather(all, keys),
+                PackedKeys::U16(all) => rows.gather(all, keys),
+                PackedKeys::U32(all) => rows.gather(all, keys),
+            }
+            if detail.sums {
+                rows.gather(&self.scores, scores);
+            }
+        });
     }
 
     /// Adds items to the sheet. In a count table each row brings `counts` items.
     #[inline]
     pub fn add(&self, rows: Rows, counts: Option<&[f64]>, detail: Detail, sheet: &mut Sheet) -> Result<()> {
-        let layout = &self.population.layout;
         if let Some(counts) = counts {
             for item in (0..rows.len()).map(|index| rows.get(index)).filter(|&item| counts[item] > 0.0) {
                 let sum =
                     if detail.sums { self.scores[item] * if self.summed { 1.0 } else { counts[item] } } else { 0.0 };
-                sheet.add_one(layout, self.keys.get(item), counts[item] as u64, sum);
+                sheet.add_one(&self.population.layout, self.keys.get(item), counts[item] as u64, sum);
             }
             return interrupt::checkpoint(rows.len());
         }
-        // All loads come first, so that their cache misses overlap.
-        for part in runs(0..rows.len(), STAGE) {
-            let (rows, stage) = (rows.part(part), &mut *sheet.stage);
-            vectorized!({
-                match &self.keys {
-                    PackedKeys::U8(keys) => rows.gather(keys, &mut stage.keys),
-                    PackedKeys::U16(keys) => rows.gather(keys, &mut stage.keys),
-                    PackedKeys::U32(keys) => rows.gather(keys, &mut stage.keys),
-                }
-                if detail.sums {
-                    rows.gather(&self.scores, &mut stage.scores);
-                }
-            });
-            sheet.add_staged(layout, rows.len(), detail);
+        for rows in runs(0..rows.len(), STAGE).map(|part| rows.part(part)) {
+            self.gather(rows, detail, &mut sheet.stage.keys, &mut sheet.stage.scores);
+            sheet.add_staged(&self.population, rows.len(), detail);
             if rows.len() == STAGE {
                 interrupt::checkpoint(STAGE)?;
             }

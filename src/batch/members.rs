@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u16x32, u32x16};
+use fearless_simd::u16x32;
 
 use super::ids::Ids;
 use crate::column::{Column, Integer, Values, with_slice};
@@ -22,23 +22,49 @@ pub enum Members<'a> {
 pub struct Picker {
     seen: Vec<u64>,
     pub positions: Vec<u32>,
+    /// Each position folded to 16 bits.
+    digests: Vec<u16>,
 }
 
 impl Picker {
-    /// Fills `positions` from `rows` of the members. After an error the picker must be dropped.
+    /// Fills `positions` from `rows` of the members.
     #[inline]
     pub fn pick(&mut self, members: Members, rows: Range<usize>, ids: Option<&Ids>, length: usize) -> Result<()> {
         let renumber = |error: Error| error.counted_from(rows.start);
         self.read(members, rows.clone(), ids).map_err(renumber)?;
-        if (16..=FEW).contains(&self.positions.len())
-            && vectorized!(simd => surely_valid(simd, &self.positions, length))
-        {
-            return Ok(());
+        self.check(0..rows.len(), length).map_err(|index| renumber(self.fault(members, rows.start, index, length)))
+    }
+
+    /// Fills `positions` with several subsets, end to end. False if any of them is bad.
+    #[inline]
+    pub fn pick_several(&mut self, members: Members, ends: &[usize], ids: Option<&Ids>, length: usize) -> bool {
+        if self.read(members, ends[0]..ends[ends.len() - 1], ids).is_err() {
+            return false;
         }
-        self.mark(members, rows.start, length).map_err(renumber)?;
-        let seen = self.seen.as_mut_slice();
-        self.positions.iter().for_each(|&position| seen[position as usize / 64] = 0);
-        Ok(())
+        self.digests.resize(self.digests.len().max(self.positions.len() + FEW), 0);
+        let (digests, positions) = (self.digests.as_mut_slice(), self.positions.as_slice());
+        let (highest, unsure) = vectorized!(simd => {
+            let (mut highest, mut unsure) = (0, 0_u64);
+            for (digest, &position) in digests.iter_mut().zip(positions) {
+                *digest = (position ^ position >> 15) as u16;
+                highest = position.max(highest);
+            }
+            for (subset, own) in ends.windows(2).enumerate() {
+                unsure |= u64::from(!all_differ(simd, &digests[own[0] - ends[0]..], own[1] - own[0])) << subset;
+            }
+            (highest, unsure)
+        });
+        let mut unsure = ends.windows(2).enumerate().filter(|(subset, _)| unsure >> subset & 1 != 0);
+        (highest as usize) < length
+            && unsure.all(|(_, own)| self.check(own[0] - ends[0]..own[1] - ends[0], length).is_ok())
+    }
+
+    /// Fails with the index of the first position that is out of range or repeated.
+    fn check(&mut self, part: Range<usize>, length: usize) -> std::result::Result<(), usize> {
+        let marked = self.mark(part.clone(), length);
+        let (seen, end) = (self.seen.as_mut_slice(), marked.err().unwrap_or(part.end));
+        self.positions[part.start..end].iter().for_each(|&position| seen[position as usize / 64] = 0);
+        marked
     }
 
     /// Anything that is no position, or no id, is read as one past every pool.
@@ -56,7 +82,7 @@ impl Picker {
                                             for (position, integer) in out.iter_mut().zip(&slice[segment.rows.clone()]) {
                                                 *position = integer.to_word().min(u32::MAX.into()) as u32;
                                         }
-                    (0..out.len().min(128)).step_by(8).for_each(|ahead| prefetch(slice, segment.rows.end + 128 + ahead));
+                    (0..out.len().min(512)).step_by(8).for_each(|ahead| prefetch(slice, segment.rows.end + ahead));
                                         }))
                 }
                 (Members::Positions(_), ..) => {
@@ -74,59 +100,61 @@ impl Picker {
         Ok(())
     }
 
-    /// Sets each position's bit, and fails at the first that is out of range or was set.
-    fn mark(&mut self, members: Members, first_row: usize, length: usize) -> Result<()> {
+    /// As `check`, but leaves the positions' bits set.
+    fn mark(&mut self, part: Range<usize>, length: usize) -> std::result::Result<(), usize> {
         if self.seen.len() * 64 < length {
-            self.seen = memory::zeroed(length.div_ceil(64))?;
+            self.seen = vec![0; length.div_ceil(64)];
         }
-        let (column, unknown) = match members {
-            Members::Positions(column) => (column, Fault::NotAPosition(length)),
-            Members::Ids(column) => (column, Fault::UnknownId),
-        };
         let seen = self.seen.as_mut_slice();
-        for (row, &position) in (first_row..).zip(&self.positions) {
+        for (index, &position) in part.clone().zip(&self.positions[part]) {
             let (word, bit) = (position as usize / 64, 1 << (position % 64));
             if position as usize >= length || seen[word] & bit != 0 {
-                return Err(column.fault(row, if position as usize >= length { unknown } else { Fault::Repeated }));
+                return Err(index);
             }
             seen[word] |= bit;
         }
         Ok(())
+    }
+
+    #[cold]
+    fn fault(&self, members: Members, first_row: usize, index: usize, length: usize) -> Error {
+        let (column, unknown) = match members {
+            Members::Positions(column) => (column, Fault::NotAPosition(length)),
+            Members::Ids(column) => (column, Fault::UnknownId),
+        };
+        column
+            .fault(first_row + index, if (self.positions[index] as usize) < length { Fault::Repeated } else { unknown })
     }
 }
 
 /// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.
 const FEW: usize = 64;
 
-/// True if 16 or more positions are in range and even their 16-bit digests all differ.
+/// True if the first `count` digests all differ. There must be at least [`FEW`] to read.
 #[inline(always)]
-fn surely_valid<S: Simd>(simd: S, positions: &[u32], length: usize) -> bool {
-    let (mut digests, mut highest) = ([0_u16; FEW], u32x16::splat(simd, 0));
-    // The last vectors overlap those before them.
-    for start in [0, 16, 32, 48].map(|start: usize| start.min(positions.len() - 16)) {
-        let vector = u32x16::from_slice(simd, &positions[start..start + 16]);
-        highest = highest.max(vector);
-        let (low, high) = (vector ^ (vector >> 15)).split();
-        low.narrow(high).store_slice(&mut digests[start..start + 16]);
-    }
-    let halves = [u16x32::from_slice(simd, &digests[..32]), u16x32::from_slice(simd, &digests[32..])];
-    let mut equal = [u16x32::splat(simd, 0); 2];
-    for &digest in &digests[..positions.len()] {
-        for (equal, half) in equal.iter_mut().zip(halves) {
-            *equal = half.simd_eq(digest).select(*equal + 1, *equal);
+fn all_differ<S: Simd>(simd: S, digests: &[u16], count: usize) -> bool {
+    let mut repeated = count > FEW;
+    for start in (0..count.min(FEW)).step_by(32) {
+        let (vector, mut equal) = (u16x32::from_slice(simd, &digests[start..start + 32]), u16x32::splat(simd, 0));
+        let end = count.min(start + 32);
+        for &digest in &digests[..end] {
+            equal = vector.simd_eq(digest).select(equal + 1, equal);
         }
+        repeated |= equal.simd_gt(1).to_bitmask() & ((1 << (end - start)) - 1) != 0;
     }
-    (highest.reduce_max() as usize) < length && equal[0].max(equal[1]).simd_le(1).all_true()
+    !repeated
 }
 
 /// A bit for each of `length` items, in Arrow's order, set at the given positions.
 pub fn position_flags(positions: &Column, length: usize) -> Result<Vec<u64>> {
     Limit::Rows.check(length)?;
-    let mut picker = Picker { seen: memory::zeroed(length.div_ceil(64))?, positions: Vec::new() };
+    let mut picker = Picker { seen: memory::zeroed(length.div_ceil(64))?, ..Picker::default() };
     for block in runs(0..positions.len(), 1 << 12) {
         interrupt::checkpoint(block.len())?;
         picker.read(Members::Positions(positions), block.clone(), None)?;
-        picker.mark(Members::Positions(positions), block.start, length)?;
+        picker
+            .mark(0..block.len(), length)
+            .map_err(|index| picker.fault(Members::Positions(positions), block.start, index, length))?;
     }
     picker.seen.iter_mut().for_each(|word| *word = word.to_le());
     Ok(picker.seen)

@@ -7,8 +7,10 @@ mod items;
 mod members;
 mod order;
 mod pool;
+mod run;
 mod sheet;
 mod strata;
+mod tile;
 
 pub use members::{Members, position_flags};
 pub use pool::{Pool, Subsets};
@@ -78,6 +80,24 @@ impl Batch {
                     comparison.write_metrics(measure.definition().0, column, &mut self.metrics[start..]);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Moves entry `i` to `places[i]`.
+    fn send_to(&mut self, places: &[usize]) -> Result<()> {
+        fn scatter<T: bytemuck::Zeroable + Copy>(entries: &mut Vec<T>, places: &[usize]) -> Result<()> {
+            let width = entries.len() / places.len();
+            let mut moved = memory::zeroed(entries.len())?;
+            for (entry, &place) in entries.chunks(width.max(1)).zip(places) {
+                moved[place * width..][..width].copy_from_slice(entry);
+            }
+            *entries = moved;
+            Ok(())
+        }
+        if !places.is_sorted() {
+            [&mut self.values, &mut self.metrics].into_iter().try_for_each(|entries| scatter(entries, places))?;
+            [&mut self.sizes, &mut self.tied].into_iter().try_for_each(|entries| scatter(entries, places))?;
         }
         Ok(())
     }

@@ -1,28 +1,27 @@
 //! A reusable table for one subset at a time.
 
+use std::sync::Arc;
+
 use super::items::Detail;
+use super::tile::{ROWS, Shape, Slate};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::measure::{Census, Comparison, Pair};
-use crate::tally::{ALL, Counts, Layout, Population};
-
-/// Up to this many rows, visiting all of them is cheaper than noting which were touched.
-pub const FEW_ROWS: usize = 32;
+use crate::tally::{ALL, Counts, Layout, Population, Tally};
 
 /// Items are added this many at a time, so that a count fits a byte.
 pub const STAGE: usize = 240;
-/// Up to this many columns, a row's counts fit one vector of bytes.
-const NARROW: usize = 16;
 
 /// The keys and scores of the items about to be added.
 pub struct Stage {
     pub keys: [u32; STAGE],
     pub scores: [f64; STAGE],
+    slate: Slate,
 }
 
 impl Default for Stage {
     fn default() -> Self {
-        Self { keys: [0; STAGE], scores: [0.0; STAGE] }
+        Self { keys: [0; STAGE], scores: [0.0; STAGE], slate: Slate::EMPTY }
     }
 }
 
@@ -32,7 +31,7 @@ pub struct Sheet {
     /// A key is `row << shift | class`.
     shift: u32,
     pub counts: Counts,
-    /// The rows that may hold something: all of them, unless `sparse`.
+    /// The rows that may hold something. Unless `sparse`, they are so few that it is all of them.
     pub rows: Vec<u32>,
     pub sparse: bool,
     /// How many of the population's rows are groups.
@@ -52,7 +51,7 @@ impl Sheet {
         if shape(&self.counts) != shape(counts) {
             self.counts = Counts::new(layout, groups.rows())?;
         }
-        (self.sparse, self.groups) = (groups.rows() > FEW_ROWS, groups.labelled as u32);
+        (self.sparse, self.groups) = (groups.rows() > ROWS, groups.labelled as u32);
         self.shift = layout.class_bits();
         self.rows.clear();
         self.pairs.clear();
@@ -75,22 +74,40 @@ impl Sheet {
 
     /// Adds the first `length` items of the stage.
     #[inline]
-    pub fn add_staged(&mut self, layout: &Layout, length: usize, detail: Detail) {
-        if self.sparse || (detail.classes && self.counts.width > NARROW) {
-            for item in 0..length {
-                self.add_one(layout, self.stage.keys[item], 1, if detail.sums { self.stage.scores[item] } else { 0.0 });
+    pub fn add_staged(&mut self, population: &Population, length: usize, detail: Detail) {
+        let Stage { keys, scores, slate } = &mut *self.stage;
+        if let Some(shape) = Shape::of(population, detail).filter(|_| length >= 8) {
+            vectorized!(simd => {
+                slate.count(simd, shape, &keys[..length], scores);
+                slate.add_to(shape, &mut self.counts);
+            });
+        } else if self.sparse && !detail.classes && !detail.sums {
+            // Each row is noted, and kept if this is its first item: a branch would be mispredicted.
+            let (mut touched, width) = (self.rows.len(), self.counts.width);
+            self.rows.resize(touched + length, 0);
+            for row in keys[..length].iter().map(|key| key >> self.shift) {
+                let count = &mut self.counts.counts[row as usize * width];
+                self.rows[touched] = row;
+                touched += usize::from(*count == 0);
+                *count += 1;
             }
-            return;
+            self.rows.truncate(touched);
+        } else {
+            for item in 0..length {
+                let score = if detail.sums { self.stage.scores[item] } else { 0.0 };
+                self.add_one(&population.layout, self.stage.keys[item], 1, score);
+            }
         }
-        let (keys, shift, Counts { width, counts, sums }) = (&self.stage.keys[..length], self.shift, &mut self.counts);
-        vectorized!(match detail.classes {
-            true => count_classes(keys, shift, layout, counts, *width),
-            false => count_rows(keys, shift, self.rows.len(), counts, *width),
-        });
-        if detail.sums {
-            let sums = sums.as_mut_slice();
-            keys.iter().zip(&self.stage.scores).for_each(|(&key, score)| sums[(key >> shift) as usize] += score);
+    }
+
+    /// A tally of its own, which leaves out the rows that a sparse sheet has not touched.
+    pub fn to_tally(&self, population: &Arc<Population>) -> Result<Tally> {
+        if !self.sparse {
+            return Ok(Tally::sparse(Arc::clone(population), self.counts.clone(), None));
         }
+        let mut counts = Counts::new(&population.layout, self.rows.len())?;
+        self.rows.iter().enumerate().for_each(|(index, &row)| counts.add_row(index, &self.counts, row as usize));
+        Ok(Tally::sparse(Arc::clone(population), counts, Some(self.rows.clone())))
     }
 
     #[inline]
@@ -159,38 +176,6 @@ impl Sheet {
             self.rows.iter().for_each(|&row| totals.add_row(row as usize, &self.counts, row as usize));
         } else {
             totals.add(&self.counts);
-        }
-    }
-}
-
-/// Eight rows' counts are the bytes of one word, so nothing waits on memory.
-#[inline(always)]
-fn count_rows(keys: &[u32], shift: u32, rows: usize, counts: &mut [u64], width: usize) {
-    for first in (0..rows).step_by(8) {
-        let mut word = 0_u64;
-        for &key in keys {
-            let offset = (key >> (shift % 32)).wrapping_sub(first as u32);
-            word += if offset < 8 { 1 << (8 * offset) } else { 0 };
-        }
-        for (row, count) in (first..rows).zip(word.to_le_bytes()) {
-            counts[row * width] += u64::from(count);
-        }
-    }
-}
-
-/// One vector addition puts an item in all of its columns.
-#[inline(always)]
-fn count_classes(keys: &[u32], shift: u32, layout: &Layout, counts: &mut [u64], width: usize) {
-    let (mut rows, columns) = ([[0_u8; NARROW]; FEW_ROWS], layout.class_columns());
-    for &key in keys {
-        let (row, class) = (&mut rows[(key >> shift) as usize % FEW_ROWS], columns[key as usize % (1 << shift)]);
-        for column in 0..NARROW {
-            row[column] = row[column].wrapping_add(class[column]);
-        }
-    }
-    for (counts, row) in counts.chunks_exact_mut(width).zip(&rows) {
-        for (count, &more) in counts.iter_mut().zip(row) {
-            *count += u64::from(more);
         }
     }
 }

@@ -51,7 +51,7 @@ pub fn audit_strata<'a>(
     };
     if let Some(selection) = selection.filter(|_| source.weights.is_none()) {
         let columns = [by, source.groups].concat();
-        let room = Room { cells: (source.rows() / 8).clamp(1 << 14, 1 << 21), ..Room::PARTS };
+        let room = Room { cells: (source.rows() / 16).clamp(1 << 14, 1 << 21), ..Room::PARTS };
         match Scan::new(&Source { groups: &columns, missing: Missing::Group, ..*source }, selection, room)
             .map(|scan| scan.tally)
         {

@@ -48,6 +48,19 @@ impl ArrowColumn {
         Self::from_parts(&schema, vec![array])
     }
 
+    /// This column's integers as keys into `entries`, a column of one chunk.
+    fn keyed(&self, entries: &Self) -> PyResult<Self> {
+        let [entry_data] = entries.chunks.as_slice() else { return Err(unreadable("its dictionary is in pieces")) };
+        let chunks = self.chunks.iter().map(|keys| {
+            let data_type =
+                DataType::Dictionary(keys.data_type().clone().into(), entry_data.data_type().clone().into());
+            let builder = keys.clone().into_builder().data_type(data_type).child_data(vec![entry_data.clone()]);
+            // SAFETY: the buffers are those of two whole arrays, and each key is checked as it is used.
+            unsafe { builder.build_unchecked() }
+        });
+        Ok(Self { chunks: chunks.collect(), format: entries.format.clone(), is_dictionary: true })
+    }
+
     fn __len__(&self) -> usize {
         self.chunks.iter().map(ArrayData::len).sum()
     }

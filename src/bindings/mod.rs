@@ -72,7 +72,7 @@ mod core_module {
         arrow::ArrowColumn,
         audit::{audit, audit_strata, distinct, equal_width_edges, numbers, score_range},
         lipschitz::{PairScan, statistical_distances},
-        objects::{factorize, pack_text, unbox},
+        objects::{code_text, factorize, pack_text, unbox},
         pool::PyPool,
         regular_lines, set_threads, step_down_cpu,
         tally::{PyGroups, PyTally},

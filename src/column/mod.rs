@@ -104,6 +104,15 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    /// Whether both are the very same string views, as the dictionaries of one column's chunks often are.
+    pub fn is_same_text(&self, other: &Self) -> bool {
+        let views = |chunk: &Self| match (&chunk.values, chunk.nulls) {
+            (Values::Text(Text { strings: Strings::Views(views, _), .. }), None) => Some(views.as_ptr_range()),
+            _ => None,
+        };
+        views(self).is_some() && views(self) == views(other)
+    }
+
     /// The values themselves, looking through dictionary coding.
     pub fn plain_values(&self) -> &Values<'a> {
         match &self.values {

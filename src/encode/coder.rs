@@ -108,15 +108,28 @@ impl<'a> Coder<'a> {
     /// Entries are coded when first met, so those that no row uses cost nothing.
     fn look_up<T: Integer>(&mut self, keys: &[T], entries: &'a Chunk<'a>, out: &mut [u32]) -> Result<()> {
         let mut codes = match self.dictionary.take() {
-            Some((current, codes)) if std::ptr::eq(current, entries) => codes,
+            Some((current, codes)) if current.is_same_text(entries) || std::ptr::eq(current, entries) => codes,
             _ => memory::zeroed(entries.length)?,
         };
+        // Usually every key has been met before, and this pass without a branch is all it takes.
+        let (mut all_known, known) = (true, codes.as_slice());
         for (code, key) in out.iter_mut().zip(keys) {
+            *code = known.get(key.to_word() as usize).copied().unwrap_or(0).wrapping_sub(1);
+            all_known &= *code != CORRUPT;
+        }
+        for (code, key) in out.iter_mut().zip(keys).take_while(|_| !all_known).filter(|(code, _)| **code == CORRUPT) {
             let key = key.to_word() as usize;
             match codes.get_mut(key) {
                 None => *code = CORRUPT,
                 Some(known @ 0) => {
-                    self.encode_chunk(entries, key..key + 1, std::slice::from_mut(code))?;
+                    match &entries.values {
+                        // Each entry comes only once, so a memo would be wasted on it.
+                        Values::Text(text) if !entries.is_null(key) => {
+                            let book = &mut self.text.get_or_insert_default().book;
+                            *code = text.get(key).map_or(Ok(CORRUPT), |string| book.code(string))?;
+                        }
+                        _ => self.encode_chunk(entries, key..key + 1, std::slice::from_mut(code))?,
+                    }
                     *known = code.wrapping_add(1);
                 }
                 Some(known) => *code = *known - 1,

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use crate::error::Result;
+use crate::machine::cpu::prefetch;
 use crate::machine::memory;
 
 #[derive(Clone, Copy)]
@@ -52,9 +53,19 @@ impl<const N: usize> Memo<N> {
         self.slots.iter().filter(|slot| slot.code != 0).map(|slot| (slot.key, slot.code))
     }
 
-    /// The slot that holds `key`, or the empty one where it belongs.
+    /// Whether look-ups would wait on the cache, so that `expect` is worth its cost.
+    pub fn is_large(&self) -> bool {
+        self.slots.len() * size_of::<Slot<N>>() > 1 << 19
+    }
+
+    /// Starts loading the slot of a key that will soon be looked up.
     #[inline(always)]
-    fn slot(&self, key: &[u64; N]) -> usize {
+    pub fn expect(&self, key: &[u64; N]) {
+        prefetch(&self.slots, self.hash(key) & (self.slots.len() - 1));
+    }
+
+    #[inline(always)]
+    fn hash(&self, key: &[u64; N]) -> usize {
         let mut hash = 0_u64;
         for word in (0..N).step_by(2) {
             let second = key.get(word + 1).copied().unwrap_or(0);
@@ -62,7 +73,13 @@ impl<const N: usize> Memo<N> {
             hash ^= product as u64 ^ (product >> 64) as u64;
         }
         // The second multiplication stops keys in a regular sequence from forming long runs.
-        let mut index = (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize;
+        (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
+    }
+
+    /// The slot that holds `key`, or the empty one where it belongs.
+    #[inline(always)]
+    fn slot(&self, key: &[u64; N]) -> usize {
+        let mut index = self.hash(key);
         loop {
             index &= self.slots.len() - 1;
             let slot = &self.slots[index];

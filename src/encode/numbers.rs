@@ -129,7 +129,7 @@ impl NumberCoder {
 
     pub fn encode_keys(
         &mut self,
-        keys: impl Iterator<Item = u64>,
+        keys: impl Iterator<Item = u64> + Clone,
         expected_rows: usize,
         out: &mut [u32],
     ) -> Result<()> {
@@ -138,6 +138,9 @@ impl NumberCoder {
             none => none.insert(Memo::for_rows(expected_rows)?),
         };
         memory::reserve(&mut self.outsiders, out.len())?;
+        if memo.is_large() {
+            keys.clone().for_each(|key| memo.expect(&[key]));
+        }
         for (code, key) in out.iter_mut().zip(keys) {
             let offset = key.wrapping_sub(self.base_key);
             *code = if offset < self.span { offset as u32 + 1 } else { memo.get(&[key]) };

@@ -135,6 +135,9 @@ impl TextCoder {
             Some((current, memo)) if current == address || self.longest <= 12 => memo,
             _ => Memo::for_rows(views.len())?,
         };
+        if memo.is_large() {
+            views[rows.clone()].iter().for_each(|&view| memo.expect(&bytemuck::cast(view)));
+        }
         let (known, mut long) = (self.book.size(), 0);
         for ((code, row), &view) in out.iter_mut().zip(rows.clone()).zip(&views[rows]) {
             let key = bytemuck::cast(view);
@@ -182,7 +185,7 @@ impl TextCoder {
 fn through_memo<'a, const N: usize>(
     memo: &mut Option<Memo<N>>,
     book: &mut TextBook,
-    places: impl Iterator<Item = Place<'a>>,
+    places: impl Iterator<Item = Place<'a>> + Clone,
     expected_rows: usize,
     out: &mut [u32],
 ) -> Result<usize> {
@@ -190,8 +193,15 @@ fn through_memo<'a, const N: usize>(
         Some(memo) => memo,
         None => memo.insert(Memo::for_rows(expected_rows)?),
     };
-    let mut too_long = 0;
     vectorized!({
+        let mut too_long = 0;
+        if memo.is_large() {
+            for place in places.clone() {
+                if let Some(key) = key(place) {
+                    memo.expect(&key);
+                }
+            }
+        }
         for (code, place) in out.iter_mut().zip(places) {
             *code = match key(place) {
                 Some(key) => memo.get(&key),

@@ -2,8 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::metric::{Fraction, Metric, Quotient, SMALL_COUNT, Share, float};
-use super::{Formula, Measure};
+use super::metric::{Fraction, Metric, Quotient, SMALL_COUNT, float};
+use super::{Formula, Measure, Terms};
 use crate::tally::{ALL, Counts, FIRST_BIN, Population, Tally};
 
 /// A group, and its rows in the two tables.
@@ -81,43 +81,40 @@ pub struct Comparison<'a> {
 /// Stands for a row of zeros in the subset's table.
 const NOTHING_SELECTED: u32 = u32::MAX;
 
-/// Evaluates `$body` with `$metric` bound to the formula's function of a [`Pair`].
-macro_rules! with_metric {
-    ($self:ident, $formula:expr, $column:expr, $metric:ident => $body:expr) => {{
-        let (pool, subset, column) = ($self.pool, $self.subset, $column);
-        let (pool_column, pool_width) = (pool.counts.get(column..).unwrap_or_default(), pool.width);
-        let (subset_column, subset_width) = (subset.counts.get(column..).unwrap_or_default(), subset.width);
-        let (sums, size, total) = (subset.sums.as_slice(), $self.size, $self.total);
-        let counted = move |pair: Pair| pool_column[pair.pool as usize * pool_width];
-        let selected = move |pair: Pair| subset_column.get(pair.subset as usize * subset_width).copied().unwrap_or(0);
-        let score = move |pair: Pair| sums.get(pair.subset as usize).copied().unwrap_or(0.0);
-        match $formula {
-            Formula::Rate if $self.pool_size < SMALL_COUNT => {
-                let $metric = move |pair: Pair| Quotient(float(selected(pair)), float(counted(pair)));
-                $body
-            }
-            Formula::Rate => {
-                let $metric = move |pair: Pair| Fraction(selected(pair), counted(pair));
-                $body
-            }
-            Formula::Share => {
-                let $metric = move |pair| Share(selected(pair), size);
-                $body
-            }
-            Formula::Relevance => {
-                let $metric = move |pair: Pair| Quotient(float(selected(pair)), mean(pool, pair.pool as usize));
-                $body
-            }
-            Formula::MeanScore => {
-                let $metric = move |pair| Quotient(score(pair), float(selected(pair)));
-                $body
-            }
-            Formula::ScoreShare => {
-                let $metric = move |pair| Quotient(score(pair), total);
-                $body
-            }
-        }
-    }};
+/// One group and column of a comparison, as the formulas see it.
+struct View<'a>(&'a Comparison<'a>, Pair, usize);
+
+impl Terms<f64> for View<'_> {
+    #[inline(always)]
+    fn selected(&self) -> f64 {
+        let Self(Comparison { subset, .. }, pair, column) = self;
+        subset.counts.get(pair.subset as usize * subset.width + column).map_or(0.0, |&count| float(count))
+    }
+
+    #[inline(always)]
+    fn counted(&self) -> f64 {
+        float(self.0.pool.count(self.1.pool as usize, self.2))
+    }
+
+    #[inline(always)]
+    fn selected_score(&self) -> f64 {
+        self.0.subset.sum(self.1.subset as usize)
+    }
+
+    #[inline(always)]
+    fn pool_score(&self) -> f64 {
+        self.0.pool.sum(self.1.pool as usize)
+    }
+
+    #[inline(always)]
+    fn subset_size(&self) -> f64 {
+        float(self.0.size)
+    }
+
+    #[inline(always)]
+    fn subset_score(&self) -> f64 {
+        self.0.total
+    }
 }
 
 #[inline(always)]
@@ -170,7 +167,6 @@ impl Comparison<'_> {
         worst
     }
 
-    #[inline(always)]
     pub fn ratio(&self, formula: Formula, column: usize) -> Result<Ratio, Undefined> {
         self.check_signs(formula)?;
         // How many groups have a metric, listed or not. Those not listed have a metric of 0.
@@ -181,7 +177,12 @@ impl Comparison<'_> {
             Formula::Relevance => census.groups,
             _ => 0,
         });
-        with_metric!(self, formula, column, metric => self.lowest_over_highest(metric, having))
+        if self.pool_size >= SMALL_COUNT && matches!(formula, Formula::Rate | Formula::Share) {
+            return self.lowest_over_highest(|pair| Fraction::of(formula.terms(&View(self, pair, column))), having);
+        }
+        super::with_constant!(formula, FORMULA => {
+            self.lowest_over_highest(|pair| Quotient::of(FORMULA.terms(&View(self, pair, column))), having)
+        })
     }
 
     /// A ratio of metrics of mixed sign would mean nothing.
@@ -200,7 +201,7 @@ impl Comparison<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn lowest_over_highest<M: Metric>(&self, metric: impl Fn(Pair) -> M, having: usize) -> Result<Ratio, Undefined> {
         let (mut low, mut high, mut listed) = ((M::TOP, 0), (M::ZERO, 0), 0);
         for (index, &pair) in self.pairs.iter().enumerate() {
@@ -230,7 +231,7 @@ impl Comparison<'_> {
         // A listed group is visited last, and so has the last word.
         let pairs = unlisted.map(|group| Pair { subset: NOTHING_SELECTED, ..Pair::aligned(group) });
         let pairs = pairs.chain(self.pairs.iter().copied());
-        with_metric!(self, formula, column, metric => pairs.for_each(|pair| visit(pair.group as usize, metric(pair).terms())));
+        pairs.for_each(|pair| visit(pair.group as usize, formula.terms(&View(self, pair, column))));
     }
 
     /// Writes each group's metric, or NaN where it has none.

@@ -8,11 +8,11 @@ pub trait Metric: Copy {
     /// Above every finite metric.
     const TOP: Self::Key;
 
+    fn of(terms: (f64, f64)) -> Self;
     /// `None` where the denominator is zero.
     fn key(self) -> Option<Self::Key>;
     fn below(key: Self::Key, other: Self::Key) -> bool;
     fn over(self, other: Self) -> f64;
-    fn terms(self) -> (f64, f64);
 }
 
 /// A count over a count, compared exactly.
@@ -50,8 +50,8 @@ impl Metric for Fraction {
         }
     }
 
-    fn terms(self) -> (f64, f64) {
-        (self.0 as f64, self.1 as f64)
+    fn of((numerator, denominator): (f64, f64)) -> Self {
+        Self(numerator as u64, denominator as u64)
     }
 }
 
@@ -67,35 +67,6 @@ fn long_division(mut numerator: u128, denominator: u128) -> f64 {
     }
     // A remainder is marked in the last bit, far below those kept, so that ties round right.
     (quotient | u64::from(numerator > 0)) as f64 * scale
-}
-
-/// A count over a denominator that all groups share, so that the counts alone decide.
-#[derive(Clone, Copy)]
-pub struct Share(pub u64, pub u64);
-
-impl Metric for Share {
-    type Key = u64;
-    const ZERO: u64 = 0;
-    const TOP: u64 = u64::MAX;
-
-    #[inline(always)]
-    fn key(self) -> Option<u64> {
-        (self.1 > 0).then_some(self.0)
-    }
-
-    #[inline(always)]
-    fn below(key: u64, other: u64) -> bool {
-        key < other
-    }
-
-    #[inline(always)]
-    fn over(self, other: Self) -> f64 {
-        float(self.0) / float(other.0)
-    }
-
-    fn terms(self) -> (f64, f64) {
-        (float(self.0), float(self.1))
-    }
 }
 
 /// A metric that involves scores, or one of counts below [`SMALL_COUNT`].
@@ -145,7 +116,8 @@ impl Metric for Quotient {
         (ours / theirs).min(1.0)
     }
 
-    fn terms(self) -> (f64, f64) {
-        (self.0, self.1)
+    #[inline(always)]
+    fn of((numerator, denominator): (f64, f64)) -> Self {
+        Self(numerator, denominator)
     }
 }

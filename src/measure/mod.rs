@@ -1,12 +1,14 @@
 //! The eleven measures. Each gives every group a metric, and its value is lowest / highest.
 
 mod comparison;
+pub mod lanes;
 mod metric;
 mod replay;
 
-use std::ops::Range;
+use std::ops::{Div, Range};
 
 pub use comparison::{Census, Comparison, Pair, Ratio, Undefined};
+pub use metric::SMALL_COUNT;
 pub use replay::replay;
 
 use crate::tally::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED};
@@ -26,20 +28,57 @@ pub enum Measure {
     ScoreBalance,
 }
 
-/// A group's metric. "Counted" means in the column of the tally that the measure looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Formula {
-    /// Selected and counted in the group / counted in the group.
     Rate,
-    /// Selected and counted in the group / size of the subset.
     Share,
-    /// Selected in the group / the group's mean score in the pool.
     Relevance,
-    /// Total score of the selected in the group / their number.
     MeanScore,
-    /// Total score of the selected in the group / total score of the subset.
     ScoreShare,
 }
+
+/// What a tally holds about one group. `T` is a float, or a vector of them for several subsets.
+pub trait Terms<T> {
+    /// Its selected items, and all its items, in the column that the measure looks at.
+    fn selected(&self) -> T;
+    fn counted(&self) -> T;
+    /// The total score of its selected items, and of all its items.
+    fn selected_score(&self) -> T;
+    fn pool_score(&self) -> T;
+    /// These two count unlabelled items too.
+    fn subset_size(&self) -> T;
+    fn subset_score(&self) -> T;
+}
+
+impl Formula {
+    /// The numerator and denominator of a group's metric.
+    #[inline(always)]
+    pub fn terms<T: Div<Output = T>>(self, group: &impl Terms<T>) -> (T, T) {
+        match self {
+            Self::Rate => (group.selected(), group.counted()),
+            Self::Share => (group.selected(), group.subset_size()),
+            Self::Relevance => (group.selected(), group.pool_score() / group.counted()),
+            Self::MeanScore => (group.selected_score(), group.selected()),
+            Self::ScoreShare => (group.selected_score(), group.subset_score()),
+        }
+    }
+}
+
+/// Compiles `$body` once per formula, so that its loop over the groups has no match in it.
+macro_rules! with_constant {
+    ($formula:expr, $name:ident => $body:expr) => {
+        $crate::measure::with_constant!($formula, $name => $body; Rate Share Relevance MeanScore ScoreShare)
+    };
+    ($formula:expr, $name:ident => $body:expr; $($variant:ident)*) => {
+        match $formula {
+            $(Formula::$variant => {
+                const $name: Formula = Formula::$variant;
+                $body
+            })*
+        }
+    };
+}
+use with_constant;
 
 impl Measure {
     pub const NAMED: [(&str, Self); 11] = [

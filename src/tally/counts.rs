@@ -73,8 +73,12 @@ impl Counts {
         self.add_sum(row, other.sum(other_row));
     }
 
+    #[inline]
     pub fn clear_row(&mut self, row: usize) {
-        self.counts[row * self.width..][..self.width].fill(0);
+        match &mut self.counts[row * self.width..][..self.width] {
+            [only] => *only = 0,
+            counts => counts.fill(0),
+        }
         if let Some(sum) = self.sums.get_mut(row) {
             *sum = 0.0;
         }

@@ -30,7 +30,7 @@ pub struct Layout {
     /// What the scores must lie within.
     pub bounds: Bounds,
     classes: Vec<Class>,
-    class_columns: Vec<[u8; 16]>,
+    class_columns: Vec<[u16; 16]>,
 }
 
 impl Layout {
@@ -82,7 +82,7 @@ impl Layout {
             QUALIFIED => class.qualified,
             _ => column == FIRST_BIN + usize::from(class.bin),
         };
-        let columns = |class| std::array::from_fn(|column| u8::from(belongs(class, column)));
+        let columns = |class| std::array::from_fn(|column| u16::from(belongs(class, column)));
         layout.class_columns = layout.classes.iter().map(columns).collect();
         Ok(layout)
     }
@@ -105,7 +105,7 @@ impl Layout {
     }
 
     /// For each class, a 1 in those of the first 16 columns that its items count in.
-    pub fn class_columns(&self) -> &[[u8; 16]] {
+    pub fn class_columns(&self) -> &[[u16; 16]] {
         &self.class_columns
     }
 

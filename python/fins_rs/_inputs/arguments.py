@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from numpy import ndarray
-
 from .. import _core
 from .._errors import InputError, listing, whole_number
-from .containers import NATIVE, Column, Raw
+from .containers import Column, Raw, is_native
 from .labels import Decoder, label_column, occurring, stored_form
 from .numbers import is_float32, number_column
 from .plan import Bins, Names, Plan, checked_bins, plan, real_number
@@ -24,7 +22,7 @@ Attributes: TypeAlias = dict[str, Decoder]
 Way: TypeAlias = tuple[str, Any, Any]
 
 NO_WAY: Way = ("", None, None)
-_PLAIN = _core.Layout(False, False, None, [], False)
+PLAIN_LAYOUT = _core.Layout(False, False, None, [], False)
 _CONDITIONED = _core.Layout(True, False, None, [], False)
 
 
@@ -66,7 +64,7 @@ class Arguments:
 
     def labels(self, given: Column, argument: str) -> tuple[list[tuple[str, Raw]], Attributes]:
         """The columns of `groups` or `by`, each with the name that errors call it by."""
-        if type(given) is ndarray and given.ndim == 1 and given.dtype in NATIVE:
+        if is_native(given):
             return [(argument, given)], {"group" if argument == "groups" else argument: None}
         columns, attributes = [], {}
         for name, column in self.table().attributes(given, argument).items():
@@ -76,7 +74,7 @@ class Arguments:
         return columns, attributes
 
     def numbers(self, given: Column, argument: str) -> Raw:
-        if type(given) is ndarray and given.ndim == 1 and given.dtype in NATIVE:
+        if is_native(given):
             return given
         return number_column(self.table().find(given, argument), argument)
 
@@ -90,7 +88,7 @@ class Arguments:
         """The pool's columns: only those that the plan needs, and the scores if it `ranks` them."""
         groups, attributes = self.labels(self.groups, "groups")
         scores = condition = wanted = totals = None
-        layout = _PLAIN
+        layout = PLAIN_LAYOUT
         if self.scores is not None:
             if ranks or "scores" in plan.needs:
                 scores = self.numbers(self.scores, "scores")

@@ -6,19 +6,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import dtype, ndarray
 
 from .._core import ArrowColumn
 from .._errors import InputError
 
 #: Anything that can stand for a column: the column itself, or its name in `data`.
 Column: TypeAlias = Any
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = ndarray[Any, dtype[Any]]
 #: What the core reads. The tuple is values, a mask of the missing, and a value that means missing.
 Raw: TypeAlias = Array | ArrowColumn | tuple[Array, Array | None, int | None]
 
-#: Types that the core reads in every role.
-NATIVE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+_NATIVE = frozenset(dtype(code) for code in "?bBhHiIlLqQfd")
 #: Arrow's format strings for numbers, for text, and for dates, timestamps and durations.
 ARROW_NUMBERS = frozenset("nbcCsSiIlLfg")
 ARROW_TEXT = frozenset(["u", "U", "z", "Z", "vu", "vz"])
@@ -35,6 +34,11 @@ class Coded(NamedTuple):
 
     codes: Raw
     categories: Any
+
+
+def is_native(column: Column) -> bool:
+    """Whether it is an array that the core reads as it is, in any role."""
+    return type(column) is ndarray and column.ndim == 1 and column.dtype in _NATIVE
 
 
 def library(value: object) -> str:
@@ -96,17 +100,22 @@ def _from_pandas(column: Column, name: str) -> Array | Masked | Coded | ArrowCol
         return Masked(array._data, array._mask)
     if isinstance(array, pandas.arrays.DatetimeArray) and "pyarrow" in sys.modules:
         return unwrap(sys.modules["pyarrow"].array(array), name)
-    return as_list(array)
+    return np.asarray(array, object)
 
 
 def _from_arrow(column: Column, source: str, name: str) -> Coded | ArrowColumn | list[Any]:
-    if source == "polars" and str(type(column.dtype)) in ("Object", "Int128", "UInt128"):
-        return as_list(column)
+    if source == "polars":
+        dtype, kind = column.dtype, type(column.dtype).__name__
+        if kind in ("Object", "Int128", "UInt128"):
+            return as_list(column)
+        if kind == "Enum":
+            return Coded(ArrowColumn(column.to_physical()), dtype.categories)
+        # Polars would recode every row to export this; its own codes and categories are there to borrow.
+        if kind == "Categorical" and len(column) > 10_000 and hasattr(dtype, "categories"):
+            return ArrowColumn(column.to_physical()).keyed(ArrowColumn(dtype.categories.to_series().rechunk()))
     arrow = ArrowColumn(column)
     if arrow.format.startswith(("+l", "+L", "+w", "+s")):
         raise _not_one_column(name, "of a nested column")
-    if arrow.is_dictionary and source == "polars" and column.dtype == sys.modules["polars"].Enum:
-        return Coded(ArrowColumn(column.to_physical()), column.dtype.categories)
     if arrow.is_dictionary and source == "pyarrow" and column.type.ordered and len(column):
         pyarrow = sys.modules["pyarrow"]
         chunks = getattr(column, "chunks", [column])
@@ -128,6 +137,11 @@ def as_list(column: Column) -> list[Any]:
         return list(column)
     except TypeError:
         raise InputError(f"cannot read the values of a {type(column).__name__}") from None
+
+
+def as_objects(values: Array, mask: Array | None) -> Array:
+    objects = np.require(values, object, ["C", "A"])
+    return objects if mask is None else np.where(mask, np.array(None), objects)
 
 
 def is_missing(value: object) -> bool:

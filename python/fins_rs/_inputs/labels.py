@@ -14,7 +14,19 @@ import numpy as np
 
 from .. import _core
 from .._errors import InputError
-from .containers import ARROW_TIMES, Array, Coded, Column, Masked, Raw, as_list, is_missing, unwrap
+from .containers import (
+    ARROW_TIMES,
+    Array,
+    Coded,
+    Column,
+    Masked,
+    Raw,
+    as_list,
+    as_objects,
+    is_missing,
+    is_native,
+    unwrap,
+)
 
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -86,6 +98,8 @@ def _same_time(a: Any, b: Any) -> bool:
 
 
 def label_column(column: Column, name: str, *, for_parts: bool = False) -> tuple[Raw, Decoder]:
+    if is_native(column):
+        return column, None
     stored = unwrap(column, name)
     if isinstance(stored, Coded):
         return stored.codes, Categories(stored.categories, declared=True)
@@ -98,9 +112,9 @@ def label_column(column: Column, name: str, *, for_parts: bool = False) -> tuple
             return (native.view(np.int64), mask, _NOT_A_TIME), Times(native.dtype.str)
         if values.dtype.kind in "biuUS" or values.dtype.char in "fd":
             return (values, mask, None), None
-        stored = (values if mask is None else np.ma.array(values, mask=mask)).tolist()
-    unboxed = _core.unbox(stored)
-    return (unboxed, None) if unboxed is not None else _from_objects(stored, name, for_parts)
+        stored = as_objects(values, mask)
+    read = _core.unbox(stored) or _core.code_text(stored, for_parts)
+    return (read, None) if read else _from_objects(stored, name, for_parts)
 
 
 def _arrow_times(format: str) -> Times:
@@ -110,7 +124,7 @@ def _arrow_times(format: str) -> Times:
     return Times(f"m8[{unit}]") if format[1] == "D" else Times(f"M8[{unit}]", format[4:])
 
 
-def _from_objects(items: list[Any], name: str, for_parts: bool) -> tuple[Raw, Categories]:
+def _from_objects(items: list[Any] | Array, name: str, for_parts: bool) -> tuple[Raw, Categories]:
     try:
         codes, found, type_rows = _core.factorize(items, for_parts)
     except TypeError as error:

@@ -7,11 +7,25 @@ import numpy as np
 
 from .. import _core
 from .._errors import InputError
-from .containers import ARROW_TIMES, Array, Coded, Column, Masked, Raw, as_list, is_missing, unwrap
+from .containers import (
+    ARROW_TIMES,
+    Array,
+    Coded,
+    Column,
+    Masked,
+    Raw,
+    as_list,
+    as_objects,
+    is_missing,
+    is_native,
+    unwrap,
+)
 
 
 def number_column(column: Column, name: str) -> Raw:
     """Text passes through too: ids may be text, and elsewhere the core names the bad row."""
+    if is_native(column):
+        return column  # type: ignore[no-any-return]
     stored = unwrap(column, name)
     if isinstance(stored, _core.ArrowColumn):
         if not stored.is_dictionary and not stored.format.startswith(ARROW_TIMES):
@@ -27,9 +41,8 @@ def number_column(column: Column, name: str) -> Raw:
             return values if mask is None else (values, mask, None)
         if values.dtype.kind in "mM":
             raise InputError(f"{name} holds {values.dtype}, but needs numbers")
-        stored = (values if mask is None else np.ma.array(values, mask=mask)).tolist()
-    unboxed = _core.unbox(stored)
-    return unboxed if unboxed is not None else _core.pack_text(stored) or _from_mixed(stored, name)
+        stored = as_objects(values, mask)
+    return _core.unbox(stored) or _core.pack_text(stored) or _from_mixed(list(stored), name)
 
 
 def _from_mixed(items: list[Any], name: str) -> Raw:
@@ -37,7 +50,10 @@ def _from_mixed(items: list[Any], name: str) -> Raw:
     if all(_is_number(kind) for kind in kinds):
         return _exact_array(items, kinds, name)
     mask = np.fromiter(map(is_missing, items), bool, len(items))
-    known = [None if missing else item for item, missing in zip(items, mask, strict=True)]
+    known = [
+        None if missing else str(item) if isinstance(item, str) else item
+        for item, missing in zip(items, mask, strict=True)
+    ]
     if text := _core.pack_text(known):
         return text
     for row, item in enumerate(known):

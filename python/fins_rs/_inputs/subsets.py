@@ -49,7 +49,7 @@ def members(flat: Any, ends: Array, name: str) -> Raw:
     if isinstance(flat, list) and name == "indices":
         # One stray value changes the type of the whole column, so it is named here.
         unboxed = _core.unbox(flat)
-        if unboxed is not None and unboxed.dtype.kind == "i":
+        if unboxed is not None and unboxed[0].dtype.kind == "i":
             return unboxed
         for row, item in enumerate(flat):
             if not isinstance(item, int | np.integer) or isinstance(item, bool) or abs(int(item)) >= 2**63:

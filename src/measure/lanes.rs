@@ -1,0 +1,64 @@
+//! The values of eight subsets at once, one in each lane of a vector.
+//!
+//! This is [`Comparison::value`](super::Comparison::value) without a branch, for a pool of fewer
+//! than [`SMALL_COUNT`](super::SMALL_COUNT) items, and it gives the same bits.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8};
+
+use super::{Formula, Measure, Terms};
+
+pub const LANES: usize = 8;
+
+/// Eight subsets, each with its pool.
+pub trait Lanes<S: Simd> {
+    fn groups(&self) -> usize;
+    /// Whether each pool has the group.
+    fn has(&self, group: usize) -> mask64x8<S>;
+    fn terms(&self, group: usize, column: usize) -> impl Terms<f64x8<S>>;
+}
+
+/// NaN where the measure is undefined. `width` is the tally's.
+#[inline(always)]
+pub fn values<S: Simd>(simd: S, lanes: &impl Lanes<S>, measure: Measure, width: usize) -> f64x8<S> {
+    let mut worst = f64x8::splat(simd, f64::NAN);
+    for column in measure.columns(width) {
+        let ratio = super::with_constant!(measure.definition().0, FORMULA => ratio(simd, lanes, FORMULA, column));
+        worst = (ratio.simd_lt(worst) | worst.is_nan()).select(ratio, worst);
+        if worst.simd_eq(0.0).all_true() {
+            break;
+        }
+    }
+    worst
+}
+
+#[inline(always)]
+fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usize) -> f64x8<S> {
+    let (zero, infinity) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, f64::INFINITY));
+    // Each extreme is a metric, its numerator and its denominator.
+    let (mut low, mut high, mut listed) = ([infinity, zero, zero], [zero; 3], zero);
+    let mut bad_sign = mask64x8::splat(simd, false);
+    for group in 0..lanes.groups() {
+        let (present, (numerator, denominator)) = (lanes.has(group), formula.terms(&lanes.terms(group, column)));
+        let (exists, metric) = (present & denominator.simd_ne(0.0), [numerator / denominator, numerator, denominator]);
+        match formula {
+            Formula::Rate | Formula::Share => {}
+            Formula::Relevance => bad_sign |= present & denominator.simd_le(0.0),
+            Formula::MeanScore | Formula::ScoreShare => bad_sign |= numerator.simd_lt(0.0) | denominator.simd_lt(0.0),
+        }
+        let (lower, higher) = (exists & metric[0].simd_lt(low[0]), exists & metric[0].simd_gt(high[0]));
+        for part in 0..3 {
+            (low[part], high[part]) = (lower.select(metric[part], low[part]), higher.select(metric[part], high[part]));
+        }
+        listed = exists.select(listed + 1.0, listed);
+    }
+    // As `Quotient::over`.
+    let (ours, theirs) = (low[1] * high[2], high[1] * low[2]);
+    let in_range =
+        (ours.simd_ge(f64::MIN_POSITIVE) | low[1].simd_eq(0.0)) & ours.simd_le(f64::MAX) & theirs.is_normal();
+    let alike = low[2].simd_eq(high[2]);
+    let ratio =
+        alike.select(low[1], in_range.select(ours, low[0])) / alike.select(high[1], in_range.select(theirs, high[0]));
+    let defined = listed.simd_ge(2.0) & high[0].simd_gt(0.0) & high[0].simd_lt(infinity) & !bad_sign;
+    defined.select(ratio.min(1.0), f64x8::splat(simd, f64::NAN))
+}
