@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import fins_rs as fins
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
-
-import fins_rs as fins
 
 from . import data, headline, peers
 from .harness import Case

@@ -1,5 +1,6 @@
 """Calls whose work is mostly another library's, beside that library alone."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,10 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import fins_rs as fins
 import numpy as np
 import polars as pl
-
-import fins_rs as fins
 
 from . import data, peers
 from .data import EDGES, THRESHOLD
@@ -117,6 +117,8 @@ def python(*words: object) -> bytes:
 
 
 def command_line(folder: Path) -> Iterator[Case]:
+    # As pip does when it installs a wheel.
+    compileall.compile_dir(Path(fins.__file__).parent, quiet=1)
     audit = "-m", "fins_rs", "audit", "--group=g", "--selected=y", "--scores=s"
     for path in (folder / "large.csv", folder / "large.parquet"):
         yield Case(

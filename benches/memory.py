@@ -4,9 +4,8 @@ import multiprocessing
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 import fins_rs as fins
+import numpy as np
 
 from . import data
 from .headline import M, scored

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 import fins_rs as fins
+import numpy as np
 
 from . import data
 from .harness import Case

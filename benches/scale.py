@@ -39,6 +39,7 @@ def stream(_: Path) -> Callable[[], int]:
 def with_duckdb(path: Path) -> Callable[[], int]:
     import duckdb
 
+    duckdb.execute("set enable_progress_bar = false")
     return lambda: fins.audit("g", "y", data=duckdb.read_parquet(str(path)), **OPTIONS).pool_size
 
 
@@ -66,9 +67,8 @@ def report(prepare: Callable[[Path], Callable[[], int]], path: Path) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     run, start = prepare(path), time.perf_counter()
     rows, seconds = run(), time.perf_counter() - start
-    print(
-        f"{prepare.__name__}: {rows:,} rows in {seconds:.1f} s, {rows / seconds / M:,.0f}M a second, peak {megabytes('VmHWM'):,.0f} MB resident"
-    )
+    speed = f"{rows:,} rows in {seconds:.1f} s, {rows / seconds / M:,.0f}M a second"
+    print(f"{prepare.__name__}: {speed}, peak {megabytes('VmHWM'):,.0f} MB resident")
 
 
 def main() -> None:

@@ -8,9 +8,8 @@ DATA_FOLDER has the layout of the authors' repository, github.com/KCachel/FINS-E
 import sys
 from pathlib import Path
 
-import polars as pl
-
 import fins_rs as fins
+import polars as pl
 
 HOSTS = ["single", "small", "professional"]
 RACES = ["Asian", "Black", "American Indian", "multiracial", "other", "undesignated", "White"]

@@ -1,10 +1,9 @@
 import os
 from pathlib import Path
 
+import fins_rs as fins
 import pytest
 from hypothesis import HealthCheck, settings
-
-import fins_rs as fins
 
 settings.register_profile(
     "quick",

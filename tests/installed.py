@@ -5,9 +5,8 @@ import sys
 from importlib.resources import files
 from tempfile import TemporaryDirectory
 
-from documents import ROOT, run_examples
-
 import fins_rs as fins
+from documents import ROOT, run_examples
 
 
 def core():

@@ -4,6 +4,7 @@ import json
 import pickle
 from functools import partial
 
+import fins_rs as fins
 import numpy as np
 import oracle
 import pandas as pd
@@ -13,8 +14,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import findings, large_pool, pools, rows_of, without
-
-import fins_rs as fins
 
 TIES = st.sampled_from(["first", "include", "exclude"])
 #: Few groups, and enough that only those in a subset are visited.
@@ -41,7 +40,8 @@ def check_entries(call, reports):
 @given(POOLS, st.data())
 def test_pools_by_position_id_and_mask(arguments, data):
     items, size = without(arguments, "selected"), len(arguments["groups"])
-    subsets = data.draw(st.lists(st.lists(st.integers(0, size - 1), unique=True), max_size=10)) + [list(range(size))]
+    subsets = data.draw(st.lists(st.lists(st.integers(0, size - 1), unique=True), max_size=10))
+    subsets.append(list(range(size)))
     ids = data.draw(st.sampled_from([lambda i: 100 - i, lambda i: (i - 9) * 10**15, "id {}".format]))
     if data.draw(st.booleans()):
         items["counts"] = [(row + 1) % 3 for row in range(size)]

@@ -2,13 +2,12 @@
 
 import math
 
+import fins_rs as fins
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
-import fins_rs as fins
 
 NAN = math.nan
 
@@ -104,6 +103,7 @@ COUNTS = {"selected": None, "counts": [2, 2]}
     [
         ({"selected": [1, 0, 1]}, "selected has 3 rows, but the pool has 2"),
         ({"groups": {"x": [1, 2], "y": [1]}}, r"groups \('y'\) has 1 rows"),
+        ({"scores": [1.0], "measures": "parity"}, "scores has 1 rows"),
         (TOP | {"scores": [1.0]}, "scores has 1 rows"),
         ({"groups": pd.Series(["a", "b"]), "selected": pd.Series([1, 0], index=[1, 0])}, "indexes differ"),
         ({"groups": [], "selected": []}, "pool is empty"),

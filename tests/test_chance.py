@@ -3,12 +3,11 @@
 import math
 from itertools import combinations
 
+import fins_rs as fins
 import numpy as np
 import oracle
 import pytest
 from scipy.stats import hypergeom
-
-import fins_rs as fins
 
 POOL = {
     "groups": [*"aaaabbbccc", None],

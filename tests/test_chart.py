@@ -3,11 +3,10 @@
 import io
 import shlex
 
-import pytest
-from support import ROOT
-
 import fins_rs as fins
+import pytest
 from fins_rs._chart import draw
+from support import ROOT
 
 PRESENCE = {"has_scores": True, "concern": "presence"}
 

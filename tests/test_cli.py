@@ -7,12 +7,11 @@ import os
 import subprocess
 import sys
 
+import fins_rs as fins
 import numpy as np
 import polars as pl
 import pytest
 from support import ROOT, without
-
-import fins_rs as fins
 
 BERKELEY = [
     ROOT / "examples" / "berkeley.csv",

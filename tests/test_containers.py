@@ -5,6 +5,7 @@ import enum
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import fins_rs as fins
 import numpy as np
 import oracle
 import pandas as pd
@@ -13,8 +14,6 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from support import findings, large_pool, pools, run_python
-
-import fins_rs as fins
 
 
 def chunked(values, **options):

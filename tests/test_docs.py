@@ -3,10 +3,9 @@
 import doctest
 import re
 
+import fins_rs as fins
 import pytest
 from documents import ROOT, run_examples
-
-import fins_rs as fins
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 

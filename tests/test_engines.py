@@ -10,14 +10,13 @@ from decimal import Decimal
 from importlib.util import find_spec
 
 import duckdb
+import fins_rs as fins
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from support import findings, run_python, unavailable
-
-import fins_rs as fins
 
 # PySpark leaves sockets to the garbage collector, and warns about newer pandas.
 pytestmark = pytest.mark.filterwarnings(
@@ -227,7 +226,8 @@ def test_a_cluster_whose_executors_have_no_python():
         spark = SparkSession.builder.master("local-cluster[2,1,700]").config(map={settings}).getOrCreate()
         rows = spark.range(0, 600_000, 1, 6).selectExpr("id % 3 as g", "id % 4 = 0 or id % 3 = 0 as y", "id / 4 as s")
         report = fins.audit("g", "y", data=rows, scores="s", threshold=1000, bins=4)
-        print(report["parity"].value, report.pool_size, spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() > 1)
+        processes = spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size()
+        print(report["parity"].value, report.pool_size, processes > 1)
         spark.stop()
         """,
         SPARK_HOME=os.path.dirname(pyspark.__file__),

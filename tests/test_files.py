@@ -49,7 +49,7 @@ SAME = {
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
     **{encoding: CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "cp1252")},
-    "a late accent": (("x" * 2000 + "\n") * 150 + CLEAN).encode("cp1252"),
+    "a late accent": (CLEAN.replace("score\n", "score\n" + "\n" * 300)).encode("cp1252"),
     "a decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "titles": 'sep=,\nHiring, 2026\n"group" report\n\n,,,\n' + CLEAN,
     "empty rows": CLEAN.replace("\n3", "\n\n,,,\n  \n3") + "\n\n",

@@ -8,15 +8,14 @@ import io
 import json
 from contextlib import suppress
 
+import fins_rs as fins
 import numpy as np
 import pyarrow as pa
 import pytest
+from fins_rs._streams.storage import _checksum
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT
-
-import fins_rs as fins
-from fins_rs._streams.storage import _checksum
 
 SAMPLE = (ROOT / "tests" / "samples" / "tally-v1.json").read_text()
 ATOMS = st.sampled_from(

@@ -6,6 +6,7 @@ import pickle
 import re
 from fractions import Fraction
 
+import fins_rs as fins
 import numpy as np
 import polars as pl
 import pytest
@@ -13,8 +14,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import confint_proportions_2indep, score_test_proportions_2indep
 from support import ROOT
-
-import fins_rs as fins
 
 COUNTS = st.integers(1, 40).flatmap(lambda size: st.tuples(st.integers(0, size), st.just(size)))
 

@@ -5,6 +5,7 @@ import math
 import pickle
 from itertools import combinations
 
+import fins_rs as fins
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,8 +13,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
-
-import fins_rs as fins
 
 METRICS = {
     "euclidean": lambda gaps: math.sqrt(sum(gap * gap for gap in gaps)),

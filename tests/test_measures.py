@@ -3,14 +3,13 @@
 import math
 from fractions import Fraction
 
+import fins_rs as fins
 import numpy as np
 import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import findings, large_pool, pools, rows_of, without
-
-import fins_rs as fins
 
 TIES = st.sampled_from(["first", "include", "exclude"])
 

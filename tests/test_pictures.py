@@ -7,13 +7,12 @@ import shutil
 import subprocess
 from itertools import pairwise
 
+import fins_rs as fins
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from support import large_pool, pools, unavailable, without
-
-import fins_rs as fins
 
 HOSTILE = ["<script>document.title='run'</script>", "$\\frac{$ & $x$", '"><img src=x onerror=alert(1)>', "日本語"]
 
@@ -60,7 +59,8 @@ def test_any_small_audit_makes_a_page(pool):
 PROBE = """<iframe src="page.html" width="1000" onload="const page = this.contentDocument;
 document.body.textContent = JSON.stringify({
   title: page.title, text: page.body.innerText, scripts: page.scripts.length,
-  images: [...page.images].map(image => image.naturalWidth), headings: [...page.querySelectorAll('h2')].map(h => h.innerText),
+  images: [...page.images].map(image => image.naturalWidth),
+  headings: [...page.querySelectorAll('h2')].map(h => h.innerText),
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   requests: page.defaultView.performance.getEntriesByType('resource').length})"></iframe>"""
 

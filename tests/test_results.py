@@ -5,11 +5,10 @@ import json
 import math
 import pickle
 
+import fins_rs as fins
 import pytest
 from hypothesis import given
 from support import pools
-
-import fins_rs as fins
 
 
 @pytest.fixture

@@ -6,12 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import fins_rs as fins
 import numpy as np
 import pyarrow as pa
 import pytest
 from support import large_pool, run_python, without
-
-import fins_rs as fins
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import pairwise
 from uuid import UUID
 
+import fins_rs as fins
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,8 +16,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, findings, pools, rows_of, without
-
-import fins_rs as fins
 
 OPTIONS = "threshold", "bins", "missing"
 WRAPS = st.sampled_from([list, pd.Series, pl.Series, lambda labels: pl.Series(labels, dtype=pl.String)])

@@ -8,8 +8,8 @@ from ._errors import InputError
 from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties
 from ._inputs.containers import Column, is_native
 from ._inputs.plan import Bins, Names, Plan, plan
-from ._results.measure import Measure
 from ._inputs.tables import Data, is_engine
+from ._results.measure import Measure
 from ._results.report import Report
 
 

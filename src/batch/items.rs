@@ -24,6 +24,7 @@ pub enum PackedKeys {
 }
 
 impl PackedKeys {
+    #[inline(always)]
     pub fn get(&self, item: usize) -> u32 {
         match self {
             Self::U8(keys) => keys[item].into(),
@@ -69,7 +70,7 @@ impl<'a> Items<'a> {
         let shift = source.layout.class_bits();
         let keys = match population.groups.rows() << shift {
             0 => return Err(Error::EmptyPool),
-            ..=0x100 => PackedKeys::U8(scan.keys(|key| key as u8)?),
+            1..=0x100 => PackedKeys::U8(scan.keys(|key| key as u8)?),
             0x101..=0x1_0000 => PackedKeys::U16(scan.keys(|key| key as u16)?),
             _ => PackedKeys::U32(scan.keys(|key| key)?),
         };

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::items::{Detail, PackedKeys, Rows};
 use super::members::{Members, Picker};
 use super::sheet::{STAGE, Sheet};
-use super::tile::Tile;
+use super::tile::{Slate, Tile};
 use super::{Batch, Pool, Request, Subsets};
 use crate::count::{FlagReader, Flags, Ties, count_bytes};
 use crate::error::Result;
@@ -158,24 +158,31 @@ impl Run<'_> {
 
     /// The subsets nest, so each adds to the one before.
     fn sweep(&mut self, cutoffs: &[usize], ties: Ties, tile: Option<Tile>) -> Result<()> {
-        let (items, best) = (&self.pool.items, self.pool.best(cutoffs.iter().copied().max().unwrap_or(0))?);
+        let pool = self.pool;
+        let (items, best) = (&pool.items, pool.best(cutoffs.iter().copied().max().unwrap_or(0))?);
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
         order.sort_by_key(|&subset| cutoffs[subset]);
-        let (mut tile, mut taken) = (tile.filter(|_| best.len() <= u16::MAX.into()), 0);
-        for subsets in order.chunks(LANES) {
-            for (lane, &subset) in subsets.iter().enumerate() {
-                let (size, tied) = self.pool.settle(&best, cutoffs[subset], ties);
-                items.add(Rows::Listed(&best[taken..size]), None, self.detail, self.sheet)?;
-                self.batch.tied.push(tied as u64);
-                taken = size;
-                match &mut tile {
-                    Some(tile) => tile.subsets[lane].copy(tile.shape, &self.sheet.counts),
-                    None => self.measure().map_err(|error| error.in_subset(subset))?,
-                }
-            }
-            if let Some(tile) = &tile {
+        let (mut taken, mut slate) = (0, Slate::EMPTY);
+        let mut next = |subset: usize, batch: &mut Batch| {
+            let (size, tied) = pool.settle(&best, cutoffs[subset], ties);
+            batch.tied.push(tied as u64);
+            &best[std::mem::replace(&mut taken, size)..size]
+        };
+        if let Some(mut tile) = tile.filter(|_| best.len() <= u16::MAX.into()) {
+            for subsets in order.chunks(LANES) {
+                vectorized!(for (lane, &subset) in tile.subsets.iter_mut().zip(subsets) {
+                    for item in next(subset, &mut self.batch).iter().map(|&row| row as usize) {
+                        slate.add(tile.shape, items.keys.get(item), items.scores[item]);
+                    }
+                    lane.copy(tile.shape, &slate);
+                });
                 interrupt::checkpoint(self.request.work(LANES, 0, 0))?;
                 tile.measure(subsets.len(), &self.request, &mut self.batch)?;
+            }
+        } else {
+            for &subset in &order {
+                items.add(Rows::Listed(next(subset, &mut self.batch)), None, self.detail, self.sheet)?;
+                self.measure().map_err(|error| error.in_subset(subset))?;
             }
         }
         self.batch.send_to(&order)

@@ -8,6 +8,7 @@ use super::arranged::Arranged;
 use super::{Batch, Request};
 use crate::column::Column;
 use crate::count::{Flags, Missing, Room, Scan, Selection, Source, Ties, first_unlabelled};
+use crate::encode::Coder;
 use crate::error::{Error, Limit, Result};
 use crate::machine::{interrupt, threads};
 use crate::measure::{Census, Comparison, Pair};
@@ -49,9 +50,12 @@ pub fn audit_strata<'a>(
         Some(Chosen::Flags(flags)) => Some(Selection::Flags(flags)),
         Some(Chosen::Counts(_) | Chosen::Top(..)) => None,
     };
-    if let Some(selection) = selection.filter(|_| source.weights.is_none()) {
-        let columns = [by, source.groups].concat();
-        let room = Room { cells: (source.rows() / 16).clamp(1 << 14, 1 << 21), ..Room::PARTS };
+    let room = Room { cells: (source.rows() / 16).clamp(1 << 14, 1 << 21), ..Room::PARTS };
+    let columns = [by, source.groups].concat();
+    // A coder's first guess at integer labels saves starting a scan that would run out of room.
+    let guess = |column| Coder::new(column, 0..source.rows(), source.rows()).size();
+    let fits = source.rows() < 1 << 16 || columns.iter().map(guess).fold(1, usize::saturating_mul) <= 2 * room.cells;
+    if let Some(selection) = selection.filter(|_| fits && source.weights.is_none()) {
         match Scan::new(&Source { groups: &columns, missing: Missing::Group, ..*source }, selection, room)
             .map(|scan| scan.tally)
         {

@@ -29,6 +29,8 @@ pub struct Slate {
 pub struct Shape<'a> {
     pub layout: &'a Layout,
     pub rows: usize,
+    /// A key is `row << shift | class`.
+    shift: u32,
     pub detail: Detail,
 }
 
@@ -36,7 +38,12 @@ impl<'a> Shape<'a> {
     /// `None` if the population's tally does not fit a slate.
     pub fn of(population: &'a Population, detail: Detail) -> Option<Self> {
         let (layout, rows) = (&population.layout, population.groups.rows());
-        (rows <= ROWS && (!detail.classes || layout.width() <= COLUMNS)).then_some(Self { layout, rows, detail })
+        (rows <= ROWS && (!detail.classes || layout.width() <= COLUMNS)).then_some(Self {
+            layout,
+            rows,
+            shift: layout.class_bits(),
+            detail,
+        })
     }
 
     fn columns(self) -> usize {
@@ -50,7 +57,7 @@ impl Slate {
     /// Starts afresh with at most 255 items.
     #[inline(always)]
     pub fn count<S: Simd>(&mut self, simd: S, shape: Shape, keys: &[u32], scores: &[f64]) {
-        let shift = shape.layout.class_bits() % 32;
+        let shift = shape.shift % 32;
         if shape.detail.classes {
             // One vector addition puts an item in all of its columns.
             self.counts[..shape.rows].fill([0; COLUMNS]);
@@ -88,14 +95,27 @@ impl Slate {
         }
     }
 
-    /// Copies a table whose counts all fit.
-    #[inline]
-    pub fn copy(&mut self, shape: Shape, from: &Counts) {
-        for (row, counts) in self.counts[..shape.rows].iter_mut().enumerate() {
-            let from = &from.counts[row * from.width..][..shape.columns()];
-            counts.iter_mut().zip(from).for_each(|(count, &from)| *count = from as u16);
+    /// Adds one item, to counts that must stay below 2^16.
+    #[inline(always)]
+    pub fn add(&mut self, shape: Shape, key: u32, score: f64) {
+        let (row, class) = ((key >> shape.shift) as usize % ROWS, key as usize % (1 << shape.shift));
+        if shape.detail.classes {
+            self.counts[row]
+                .iter_mut()
+                .zip(shape.layout.class_columns()[class])
+                .for_each(|(count, more)| *count += more);
+        } else {
+            self.counts[row][ALL] += 1;
         }
-        self.sums.iter_mut().zip(&from.sums).for_each(|(sum, &from)| *sum = from);
+        self.sums[row] += score;
+    }
+
+    #[inline(always)]
+    pub fn copy(&mut self, shape: Shape, from: &Self) {
+        for first in (0..shape.rows).step_by(8) {
+            self.counts[first..first + 8].copy_from_slice(&from.counts[first..first + 8]);
+            self.sums[first..first + 8].copy_from_slice(&from.sums[first..first + 8]);
+        }
     }
 }
 

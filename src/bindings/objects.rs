@@ -14,6 +14,7 @@ use crate::error::Limit;
 use crate::machine::memory;
 
 const ITEMS_BETWEEN_SIGNAL_CHECKS: usize = 1 << 18;
+const ADDRESSES_KEPT: usize = 64;
 
 /// A list, or a contiguous 1-D array of objects.
 #[derive(FromPyObject)]
@@ -70,6 +71,32 @@ impl<'py> Objects<'py> {
         Ok(true)
     }
 
+    /// A code of -1 or more per item; `None` if `code_of` gives up on one. A column of labels tends
+    /// to repeat a few objects, and those are known again by their address.
+    fn code(
+        &self,
+        mut code_of: impl FnMut(usize, Borrowed<'_, 'py, PyAny>) -> PyResult<Option<i32>>,
+    ) -> PyResult<Option<Vec<i32>>> {
+        let (mut by_address, mut kept_alive) = (Memo::<1>::for_rows(self.len())?, Vec::new());
+        let mut codes = memory::with_capacity(self.len())?;
+        let complete = self.each(|row, item| {
+            let address = [item.as_ptr().addr() as u64];
+            if let shifted @ 1.. = by_address.get(&address) {
+                codes.push(shifted as i32 - 2);
+                return Ok(true);
+            }
+            let keep = kept_alive.len() < ADDRESSES_KEPT;
+            kept_alive.extend(keep.then(|| item.to_owned()));
+            let Some(code) = code_of(row, item)? else { return Ok(false) };
+            if keep {
+                by_address.insert(address, (code + 2) as u32)?;
+            }
+            codes.push(code);
+            Ok(true)
+        })?;
+        Ok(complete.then_some(codes))
+    }
+
     /// The values that `read` gives, and a mask if any are missing; `None` if it gives up on one.
     fn unbox<T: Element + Default>(
         &self,
@@ -120,23 +147,21 @@ fn is_missing(item: Borrowed<PyAny>) -> bool {
     item.is_none() || item.cast::<PyFloat>().is_ok_and(|float| float.value().is_nan())
 }
 
-/// Visits each `str`, or `None` for a missing item. False if there is anything else.
-fn each_text(objects: &Objects, mut visit: impl FnMut(Option<&str>) -> PyResult<()>) -> PyResult<bool> {
-    objects.each(|_, item| match item.is_exact_instance_of::<PyString>().then(|| item.extract::<&str>()) {
-        Some(Ok(text)) => visit(Some(text)).map(|()| true),
-        None if is_missing(item) => visit(None).map(|()| true),
-        _ => Ok(false),
-    })
+/// The text of a `str`, or `Some(None)` for a missing item.
+#[inline]
+fn text<'a>(item: Borrowed<'a, '_, PyAny>) -> Option<Option<&'a str>> {
+    if item.is_exact_instance_of::<PyString>() {
+        item.extract().ok().map(Some)
+    } else {
+        is_missing(item).then_some(None)
+    }
 }
 
 /// The items as a text column, if all that are not missing are `str`.
 #[pyfunction]
 pub fn pack_text(objects: Objects) -> PyResult<Option<ArrowColumn>> {
     let mut builder = arrow_array::builder::LargeStringBuilder::new();
-    let complete = each_text(&objects, |text| {
-        builder.append_option(text);
-        Ok(())
-    })?;
+    let complete = objects.each(|_, item| Ok(text(item).map(|text| builder.append_option(text)).is_some()))?;
     Ok(complete.then(|| ArrowColumn::of(vec![builder.finish().into_data()])))
 }
 
@@ -147,14 +172,13 @@ fn limit(for_parts: bool) -> Limit {
 /// As `pack_text`, but dictionary-coded, since labels repeat.
 #[pyfunction]
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
-    let (mut coder, mut codes) = (TextBook::default(), memory::with_capacity(objects.len())?);
-    let complete = each_text(&objects, |text| {
-        codes.push(text.map_or(Ok(0), |text| coder.code(text.as_bytes()))? as i32);
-        Ok(limit(for_parts).check(coder.size())?)
+    let mut coder = TextBook::default();
+    let codes = objects.code(|_, item| {
+        let Some(text) = text(item) else { return Ok(None) };
+        limit(for_parts).check(coder.size())?;
+        Ok(Some(text.map_or(Ok(0), |text| coder.code(text.as_bytes()))? as i32))
     })?;
-    if !complete {
-        return Ok(None);
-    }
+    let Some(codes) = codes else { return Ok(None) };
     // Entry 0 is the missing label.
     let entries: LargeBinaryArray =
         (0..=coder.size() as u32).map(|code| (code > 0).then(|| coder.string(code))).collect();
@@ -170,38 +194,22 @@ type Factors<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyList>, Vec<usize>);
 /// first row of each type. The types matter because equal objects, such as `1` and `True`, share a code.
 #[pyfunction]
 pub fn factorize<'py>(objects: Objects<'py>, for_parts: bool) -> PyResult<Factors<'py>> {
-    // Enough for the few objects that a column of labels tends to repeat.
-    const ADDRESSES_KEPT: usize = 1 << 10;
-    let (known, mut codes) = (PyDict::new(objects.py()), memory::with_capacity(objects.len())?);
-    let (mut by_address, mut kept_alive) = (Memo::<1>::for_rows(objects.len())?, Vec::new());
-    let (mut types, mut type_rows) = (Vec::new(), Vec::new());
-    objects.each(|row, item| {
-        let address = [item.as_ptr().addr() as u64];
-        if let shifted @ 1.. = by_address.get(&address) {
-            codes.push(shifted as i32 - 2);
-            return Ok(true);
+    let (known, mut types, mut type_rows) = (PyDict::new(objects.py()), Vec::new(), Vec::new());
+    let codes = objects.code(|row, item| {
+        if is_missing(item) {
+            return Ok(Some(-1));
         }
-        let (item, mut code) = (item.to_owned(), -1);
-        if !is_missing(item.as_borrowed()) {
-            if !types.contains(&item.get_type_ptr()) {
-                types.push(item.get_type_ptr());
-                type_rows.push(row);
-            }
-            code = match known.get_item(&item)? {
-                Some(code) => code.extract()?,
-                None => {
-                    limit(for_parts).check(known.len() + 1)?;
-                    known.set_item(&item, known.len())?;
-                    known.len() as i32 - 1
-                }
-            };
+        let item = item.to_owned();
+        if !types.contains(&item.get_type_ptr()) {
+            types.push(item.get_type_ptr());
+            type_rows.push(row);
         }
-        codes.push(code);
-        if kept_alive.len() < ADDRESSES_KEPT {
-            by_address.insert(address, (code + 2) as u32)?;
-            kept_alive.push(item);
+        if let Some(code) = known.get_item(&item)? {
+            return code.extract().map(Some);
         }
-        Ok(true)
+        limit(for_parts).check(known.len() + 1)?;
+        known.set_item(&item, known.len())?;
+        Ok(Some(known.len() as i32 - 1))
     })?;
-    Ok((codes.into_pyarray(objects.py()), known.keys(), type_rows))
+    Ok((codes.unwrap_or_default().into_pyarray(objects.py()), known.keys(), type_rows))
 }

@@ -2,6 +2,7 @@
 
 mod flags;
 mod kernels;
+mod kth;
 mod piece;
 mod scan;
 mod table;

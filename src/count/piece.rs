@@ -86,6 +86,7 @@ impl<'a> Piece<'a> {
                 runs(stretch, BLOCK).try_for_each(|block| counter.count(block))?;
             }
         }
+        source.weights.map_or(Ok(()), |_| counter.table.check_total())?;
         let occupied = counter.table.occupied(stride)?;
         room.check(occupied.len(), stride)?;
         Ok(Self { rows, keyer: counter.keyer, table: counter.table, occupied })

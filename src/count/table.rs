@@ -49,13 +49,20 @@ impl Table {
         }
     }
 
+    /// Fails if a count table's items are too many to have been counted exactly.
+    pub fn check_total(&self) -> Result<()> {
+        match self {
+            Self::Sums(cells) if cells.iter().map(|cell| cell[0]).sum::<f64>() > Limit::Items.most() as f64 => {
+                Err(Error::TooLarge(Limit::Items))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The codes that have an item, given the cells per code.
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
         match self {
             Self::Counts(counts) => occupied(counts, stride, |&count| count > 0),
-            Self::Sums(cells) if cells.iter().map(|cell| cell[0]).sum::<f64>() > Limit::Items.most() as f64 => {
-                Err(Error::TooLarge(Limit::Items))
-            }
             Self::Sums(cells) => occupied(cells, stride, |cell| cell[0] > 0.0),
         }
     }

@@ -1,7 +1,6 @@
 """Adverse impact: each group's selection rate against a reference group's."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -18,13 +17,13 @@ from .._inputs.tables import Data, named_columns
 from .._present.document import Document, Result, json_value, label_columns
 from .._results.report import Report
 from . import two_by_two
+from .by_label import ByLabel, group_counts
 from .two_by_two import Counts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_GROUPS = 2_000
-_HIGHEST_RATE: Any = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Impact:
     strata_reverse: bool = False
 
 
-class AdverseImpact(Result, Mapping[Any, Impact]):
+class AdverseImpact(Result, ByLabel[Impact]):
     """A mapping from each group's label to its `Impact`."""
 
     def __init__(self, report: Report, reference: Any, strata: "_Strata | None") -> None:
@@ -67,7 +66,7 @@ class AdverseImpact(Result, Mapping[Any, Impact]):
             raise InputError(
                 f"there are {len(counts):,} groups, but adverse impact needs from 2 to the limit of {MAX_GROUPS:,}"
             )
-        if reference is _HIGHEST_RATE:
+        if reference is None:
             # Of equal rates, the largest group's gives the sharpest tests.
             reference = max(counts, key=lambda label: (counts[label].rate, counts[label].size))
         elif (reference := tuple(reference) if isinstance(reference, list) else reference) not in list(counts):
@@ -97,18 +96,7 @@ class AdverseImpact(Result, Mapping[Any, Impact]):
                 label: replace(impacts[label], **{f"{test}_holm": p})
                 for label, p in zip(impacts, adjusted, strict=True)
             }
-        self._impacts = impacts
-
-    def __getitem__(self, label: Any) -> Impact:
-        if label not in self._impacts:
-            raise unknown("there is no group", label, self)
-        return self._impacts[label]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._impacts)
-
-    def __len__(self) -> int:
-        return len(self._impacts)
+        self._entries = impacts
 
     def plot(self) -> "Figure":
         """Each ratio with its interval. Needs the `plot` extra."""
@@ -132,11 +120,6 @@ class AdverseImpact(Result, Mapping[Any, Impact]):
         from .._present.hiring import impact_document
 
         return impact_document(self, full)
-
-
-def group_counts(report: Report) -> dict[Any, Counts]:
-    pool, subset = (counts[:, :1].ravel().tolist() for counts in report._counts)
-    return dict(zip(report._groups, map(Counts, subset, pool), strict=False))
 
 
 def _compare(group: Counts, reference: Counts, is_reference: bool) -> Impact:
@@ -185,7 +168,7 @@ def adverse_impact(
     selected: Column = None,
     *,
     data: Data = None,
-    reference: Any = _HIGHEST_RATE,
+    reference: Any = None,
     strata: Column = None,
     selected_value: Any = None,
     indices: Column = None,

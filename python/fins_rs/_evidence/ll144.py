@@ -1,7 +1,7 @@
 """The tables of a New York City bias audit (Local Law 144; 6 RCNY 5-301)."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from .. import _core
 from .._audit import run
-from .._errors import InputError, unknown
+from .._errors import InputError
 from .._inputs.arguments import Arguments
 from .._inputs.containers import Column
 from .._inputs.tables import Data, is_engine
 from .._present.document import Document, Result, json_value
 from .._results.report import Report
-from .impact import group_counts
+from .by_label import ByLabel, group_counts
 from .two_by_two import impact_ratio
 
 
@@ -30,7 +30,7 @@ class Category:
     excluded: bool
 
 
-class Categories(Mapping[Any, Category]):
+class Categories(ByLabel[Category]):
     """One table: a mapping from a label to its `Category`."""
 
     def __init__(self, report: Report, exclude_small: bool) -> None:
@@ -41,7 +41,7 @@ class Categories(Mapping[Any, Category]):
         self.reference = max(compared, key=lambda label: counts[label].rate, default=None)
         #: How many people are of unknown category in this table.
         self.unknown = report.unlabelled
-        self._categories = {
+        self._entries = {
             label: Category(
                 own.size,
                 own.selected,
@@ -52,19 +52,8 @@ class Categories(Mapping[Any, Category]):
             for label, own in counts.items()
         }
 
-    def __getitem__(self, label: Any) -> Category:
-        if label not in self._categories:
-            raise unknown("there is no category", label, self)
-        return self._categories[label]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._categories)
-
-    def __len__(self) -> int:
-        return len(self._categories)
-
     def __repr__(self) -> str:
-        return repr(self._categories)
+        return repr(self._entries)
 
 
 class BiasAudit(Result):

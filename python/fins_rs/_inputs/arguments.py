@@ -1,7 +1,7 @@
 """The arguments that every audit shares, turned into what the core takes."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -93,14 +93,14 @@ class Arguments:
             if ranks or "scores" in plan.needs:
                 scores = self.numbers(self.scores, "scores")
             else:
-                self.table().find(self.scores, "scores")
+                self._check_unread(self.scores, "scores", groups[0][1])
         if self.condition is None:
             if self.condition_value is not None:
                 raise InputError("condition_value needs condition=, the column to match it in")
         elif "condition" in plan.needs:
             condition, wanted = self.flags(self.condition, self.condition_value, "condition")
         else:
-            self.table().find(self.condition, "condition")
+            self._check_unread(self.condition, "condition", groups[0][1])
         if self._summary is not None:
             totals, layout = self._summary
         elif scores is not None and plan.needs:
@@ -109,6 +109,12 @@ class Arguments:
             layout = _CONDITIONED
         counts = None if self.counts is None else self.numbers(self.counts, "counts")
         return (groups, scores, condition, wanted, counts, totals, layout, self.missing), attributes
+
+    def _check_unread(self, given: Column, argument: str, labels: Raw) -> None:
+        """A column that no measure needs must still exist, and fit the pool."""
+        column, rows = self.table().find(given, argument), len(labels[0] if isinstance(labels, tuple) else labels)
+        if isinstance(column, Sized) and len(column) != rows:
+            raise InputError(f"{argument} has {len(column)} rows, but the pool has {rows}")
 
     def layout(self, plan: Plan, float32: bool, score_range: Callable[[], tuple[float, float]]) -> _core.Layout:
         """`score_range` is called only if the bins are given as a number."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy import dtype, ndarray
@@ -36,7 +36,7 @@ class Coded(NamedTuple):
     categories: Any
 
 
-def is_native(column: Column) -> bool:
+def is_native(column: Column) -> TypeGuard[Array]:
     """Whether it is an array that the core reads as it is, in any role."""
     return type(column) is ndarray and column.ndim == 1 and column.dtype in _NATIVE
 

@@ -25,7 +25,7 @@ from .containers import (
 def number_column(column: Column, name: str) -> Raw:
     """Text passes through too: ids may be text, and elsewhere the core names the bad row."""
     if is_native(column):
-        return column  # type: ignore[no-any-return]
+        return column
     stored = unwrap(column, name)
     if isinstance(stored, _core.ArrowColumn):
         if not stored.is_dictionary and not stored.format.startswith(ARROW_TIMES):

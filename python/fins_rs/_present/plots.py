@@ -120,11 +120,9 @@ def _bins_by_groups(figure: "Figure", axes: "Axes", measure: "Measure", rows: li
     figure.colorbar(image, ax=axes, pad=0.01).ax.tick_params(labelsize=8)
     axes.set_yticks(range(len(ticks)), ticks)
     marked = range(0, len(bins), math.ceil(len(bins) / 12))
-    edges = [one.bin or (0, 0) for one in bins]
-    captions = [
-        f"{words.number(edges[i][0])} to\n{words.number(edges[i][1])}\n[{words.ratio(bins[i].value).replace('undefined', '-')}]"
-        for i in marked
-    ]
+    edges = [[*map(words.number, one.bin or ())] for one in bins]
+    ratios = ["-" if one.reason else words.ratio(one.value) for one in bins]
+    captions = [f"{edges[i][0]} to\n{edges[i][1]}\n[{ratios[i]}]" for i in marked]
     axes.set_xticks(marked, captions, fontsize=7.5)
     axes.set_xlabel(f"score bin [its ratio]; colour: {MEASURES[measure.name].metric}; blank: no metric", fontsize=9)
     for row, column in np.argwhere(~np.isnan(grid)) if len(bins) <= 12 else ():

@@ -150,7 +150,7 @@ def batch_document(batch: "Batch", *, full: bool, chance: bool) -> Document:
         for label, _ in batch.worst(name, 1) if full else []:
             findings.append(
                 f"{title} has a median of {median}, and is lowest for {over} {words.label(label)} ({low})."
-                f" It is under 0.8 in {under:,} of {words.count(len(values), 'subset')}, and undefined in {undefined:,}."
+                f" It is under 0.8 in {under:,} of {len(values):,} subsets, and undefined in {undefined:,}."
             )
             document.charts.append(Chart(f"{title} per {over}", partial(batch.plot, name)))
         if full and not len(defined):

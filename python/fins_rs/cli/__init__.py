@@ -1,5 +1,6 @@
 """The `fins` command. Exit status: 0 done, 1 a value fails --fail-below, 2 bad input."""
 
+import gc
 import os
 import shlex
 import sys
@@ -29,3 +30,12 @@ def main(argv: list[str] | None = None) -> int:
         message = parser.in_option_terms(str(error)) or "not enough memory"
     print(f"fins: error: {printable(message)}", file=sys.stderr)
     return 2
+
+
+def run() -> None:
+    """The program's entry point."""
+    # It makes few cycles and soon ends, so looking for them would only slow its imports and its exit.
+    gc.disable()
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -25,10 +25,13 @@ class Parquet:
         self._frame = frame.select(**{str(index): pl.nth(column) for index, column in enumerate(columns)})
 
     def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
-        for start in range(0, self._rows, BLOCK_ROWS):
-            with _readable():
-                frame = self._frame.slice(start, BLOCK_ROWS).collect()
-            yield Block(frame, partial(_place, start), (start + len(frame)) / self._rows)
+        start = 0
+        # Polars decodes the next batches while this one is audited.
+        with _readable():
+            batches = self._frame.collect_batches(chunk_size=BLOCK_ROWS)
+            for frame in batches:
+                yield Block(frame, partial(_place, start), (start + len(frame)) / self._rows)
+                start += len(frame)
 
 
 def _place(start: int, row: int) -> str:

@@ -1,14 +1,11 @@
 """The columns that a command's options name, read from its file block by block."""
 
 import re
-import shutil
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
@@ -16,11 +13,9 @@ from ..._errors import InputError
 from ..._present import words
 from ..._present.progress import Progress
 from .cells import BadCell, Flags, Labels, Numbers, as_text, first
-from .delimited import Delimited
-from .parquet import Parquet
-from .source import Block, Source
+from .opening import open_source
+from .source import Block
 from .spelling import fold
-from .workbook import Workbook
 
 _UNSET: Any = object()
 
@@ -81,28 +76,9 @@ class FileTable:
 
     def __enter__(self) -> "FileTable":
         with ExitStack() as stack:
-            options = self._options
-            file: IO[bytes] = sys.stdin.buffer if options.file == "-" else stack.enter_context(open(options.file, "rb"))
-            if options.file == "-" or not file.seekable():
-                stream, file = file, stack.enter_context(TemporaryFile())
-                shutil.copyfileobj(stream, file)
-                file.seek(0)
-            magic = file.read(4)
-            file.seek(0)
-            source: Delimited | Parquet | Workbook
-            if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-                numbers = {field.column for field in self._fields if field.read is self._numbers}
-                source = Workbook(file, self._wanted, options.sheet, numbers)
-            elif magic.startswith(b"\x1f\x8b"):
-                raise InputError("the file is compressed; unpack it into standard input: gunzip -c FILE | fins ... -")
-            else:
-                source = (
-                    Parquet(file, self._wanted)
-                    if magic == b"PAR1"
-                    else Delimited(file, self._wanted, options.encoding, stack)
-                )
-            self._source: Source = source
-            self._numbers.usual_mark = source.usual_mark
+            numbers = {field.column for field in self._fields if field.read is self._numbers}
+            self._source = open_source(self._options, self._wanted, numbers, stack)
+            self._numbers.usual_mark = self._source.usual_mark
             self._exit = stack.pop_all()
         return self
 

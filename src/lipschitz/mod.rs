@@ -4,81 +4,26 @@
 //! others per vector operation. A band of rows goes over the blocks a tile at a time, while the
 //! tile is in the cache. Nothing is kept per pair.
 
+mod outcomes;
+mod space;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, i64x8};
 
-use crate::error::{Error, Fault, Result};
+pub use outcomes::statistical_distances;
+pub use space::{Norm, Space};
+
+use crate::error::Result;
 use crate::machine::cpu::vectorized;
-use crate::machine::{interrupt, memory, runs, threads};
+use crate::machine::{interrupt, runs, threads};
 
 const LANES: usize = 8;
 const BAND: usize = 64;
 /// Blocks in a tile.
 const TILE: usize = 32;
-/// How far from 1 a distribution may sum, which allows for float32.
-const SUM_SLACK: f64 = 1e-6;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Norm {
-    Euclidean,
-    Manhattan,
-    Chebyshev,
-}
-
-/// A number per person and column, and the distance between two people that they define.
-pub struct Space {
-    blocks: Vec<[f64; LANES]>,
-    /// What each column's difference is multiplied by.
-    weights: Vec<f64>,
-    norm: Norm,
-}
-
-impl Space {
-    /// `rows` holds `weights.len()` numbers per person.
-    pub fn new(rows: &[f64], weights: Vec<f64>, norm: Norm) -> Result<Self> {
-        let width = weights.len();
-        let mut blocks: Vec<[f64; LANES]> = memory::zeroed((rows.len() / width).div_ceil(LANES) * width)?;
-        for (person, row) in rows.chunks_exact(width).enumerate() {
-            blocks[person / LANES * width..]
-                .iter_mut()
-                .zip(row)
-                .for_each(|(block, &value)| block[person % LANES] = value);
-        }
-        Ok(Self { blocks, weights, norm })
-    }
-
-    /// Total variation, between distributions or, with a width of 1, between probabilities.
-    pub fn of_outcomes(rows: &[f64], width: usize) -> Result<Self> {
-        check_outcomes("outcomes", rows, width, width > 1, 0)?;
-        Self::new(rows, vec![if width == 1 { 1.0 } else { 0.5 }; width], Norm::Manhattan)
-    }
-
-    fn block(&self, block: usize) -> &[[f64; LANES]] {
-        &self.blocks[block * self.weights.len()..][..self.weights.len()]
-    }
-
-    /// Writes the distances from `person` to everyone in the blocks from `first` on.
-    #[inline(always)]
-    fn distances<S: Simd>(&self, simd: S, person: usize, first: usize, out: &mut [[f64; LANES]]) {
-        let (ours, lane, width) = (self.block(person / LANES), person % LANES, self.weights.len());
-        for (out, theirs) in out.iter_mut().zip(self.blocks[first * width..].chunks_exact(width)) {
-            let mut total = f64x8::splat(simd, 0.0);
-            for ((theirs, ours), &weight) in theirs.iter().zip(ours).zip(&self.weights) {
-                let difference = (f64x8::load_array_ref(simd, theirs) - ours[lane]) * weight;
-                total = match self.norm {
-                    Norm::Euclidean => total + difference * difference,
-                    Norm::Manhattan => total + difference.abs(),
-                    Norm::Chebyshev => total.max(difference.abs()),
-                };
-            }
-            if self.norm == Norm::Euclidean { total.sqrt() } else { total }.store_array(out);
-        }
-    }
-}
-
 /// Where d comes from.
 #[derive(Clone, Copy)]
 pub enum Distances<'a> {
@@ -132,8 +77,8 @@ impl Test<'_> {
     /// Checks each person in `rows` against everyone after them, adding to `found` and to each
     /// person's count of violations.
     pub fn scan(&self, rows: Range<usize>, counts: &[AtomicU32], found: &mut Findings) -> Result<()> {
-        let features = if let Distances::Features(space) = self.distances { space.weights.len() } else { 4 };
-        let columns = features + self.outcomes.weights.len();
+        let features = if let Distances::Features(space) = self.distances { space.width() } else { 4 };
+        let columns = features + self.outcomes.width();
         let work = rows.len() * (self.people - rows.start) * (columns + 8) / 32;
         let bands = threads::map(runs(rows, BAND).collect(), work, |band| {
             let mut scan = Band::new(self, found);
@@ -253,52 +198,4 @@ impl<'a> Band<'a> {
             self.bar = self.found.worst.last().copied();
         }
     }
-}
-
-/// Checks rows of `width` probabilities. Each must sum to 1 if it is a `whole` distribution.
-#[inline(always)]
-fn check_outcomes(name: &str, rows: &[f64], width: usize, whole: bool, first_row: usize) -> Result<()> {
-    let is_probability = |&p: &f64| (p >= 0.0) & (p <= 1.0 + SUM_SLACK);
-    for (row, values) in (first_row..).zip(rows.chunks_exact(width)) {
-        let (sum, valid) = values.iter().fold((0.0, true), |(sum, valid), p| (sum + p, valid & is_probability(p)));
-        if !valid || (whole && (sum - 1.0).abs() > SUM_SLACK) {
-            let (value, fault) = match values.iter().find(|p| !is_probability(p)) {
-                Some(bad) => (format!("{bad:?}"), Fault::NotAProbability),
-                None => (format!("probabilities that sum to {sum:?}"), Fault::NotADistribution),
-            };
-            return Err(Error::Row { column: name.into(), row, value, fault });
-        }
-    }
-    Ok(())
-}
-
-/// The total variation distance between each row of `p` and that of `q`.
-pub fn statistical_distances(p: &[f64], q: &[f64], width: usize) -> Result<Vec<f64>> {
-    let (mut distances, work) = (memory::zeroed(p.len() / width)?, p.len());
-    let jobs = threads::with_outputs(&threads::pieces(distances.len(), work), &mut distances);
-    threads::map(jobs, work, |(rows, out)| {
-        for (rows, out) in runs(rows, 512).zip(out.chunks_mut(512)) {
-            interrupt::checkpoint(rows.len() * width)?;
-            let [p, q] = [p, q].map(|all| &all[rows.start * width..rows.end * width]);
-            // A width that is known to the compiler unrolls the short inner loops.
-            match width {
-                2 => distances_of(p, q, 2, rows.start, out),
-                3 => distances_of(p, q, 3, rows.start, out),
-                4 => distances_of(p, q, 4, rows.start, out),
-                _ => distances_of(p, q, width, rows.start, out),
-            }?;
-        }
-        Ok(())
-    })?;
-    Ok(distances)
-}
-
-#[inline(always)]
-fn distances_of(p: &[f64], q: &[f64], width: usize, first_row: usize, out: &mut [f64]) -> Result<()> {
-    check_outcomes("p", p, width, true, first_row)?;
-    check_outcomes("q", q, width, true, first_row)?;
-    for (distance, (p, q)) in out.iter_mut().zip(p.chunks_exact(width).zip(q.chunks_exact(width))) {
-        *distance = (0.5 * p.iter().zip(q).map(|(p, q)| (p - q).abs()).sum::<f64>()).min(1.0);
-    }
-    Ok(())
 }

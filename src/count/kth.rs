@@ -1,0 +1,149 @@
+//! Finds the k-th highest score without sorting.
+//!
+//! A sample brackets the k-th score. One pass counts the scores above the bracket and keeps the
+//! few inside it, and a selection among those gives the exact cut.
+
+use std::ops::Range;
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use crate::column::{Bounds, Column, NumberReader};
+use crate::error::{Error, Result};
+use crate::machine::cpu::{count_matches, each_match, vectorized};
+use crate::machine::memory;
+
+/// The k-th highest score, and how many are above and equal to it.
+#[derive(Clone, Copy)]
+pub struct Kth {
+    pub score: f64,
+    pub above: usize,
+    pub equal: usize,
+}
+
+impl Kth {
+    pub fn of_column(scores: &Column, k: usize) -> Result<Self> {
+        match Self::within(scores, k, bracket(scores, k))? {
+            Some(kth) => Ok(kth),
+            None => Self::within(scores, k, f64::NEG_INFINITY..f64::INFINITY)?.ok_or(Error::Changed),
+        }
+    }
+
+    pub fn among(scores: &[f64], k: usize, scratch: &mut Vec<f64>) -> Result<Self> {
+        let quick = match k {
+            ..=12 => vectorized!(simd => Self::among_leaders::<_, 2, 4>(simd, scores, k)),
+            13..=24 => vectorized!(simd => Self::among_leaders::<_, 4, 8>(simd, scores, k)),
+            _ => None,
+        };
+        if let Some(kth) = quick {
+            return Ok(kth);
+        }
+        scratch.clear();
+        memory::reserve(scratch, scores.len())?;
+        scratch.extend_from_slice(scores);
+        Ok(Self::select(scratch, k))
+    }
+
+    /// For a small k, without a branch on any score. The k-th highest of the lanes' maxima is a
+    /// floor that few scores reach; `None` if more than `MOST` vectors' worth do.
+    #[inline(always)]
+    fn among_leaders<S: Simd, const WIDE: usize, const MOST: usize>(simd: S, scores: &[f64], k: usize) -> Option<Self> {
+        let mut leaders = [[f64::NEG_INFINITY; 8]; MOST];
+        let (slots, mut found) = (leaders.as_flattened_mut(), scores.len());
+        if found <= slots.len() {
+            slots[..found].copy_from_slice(scores);
+        } else {
+            let mut maxima = [f64x8::splat(simd, f64::NEG_INFINITY); WIDE];
+            for vectors in scores.as_chunks::<8>().0.as_chunks::<WIDE>().0 {
+                for (maxima, vector) in maxima.iter_mut().zip(vectors) {
+                    *maxima = maxima.max(f64x8::load_array_ref(simd, vector));
+                }
+            }
+            let floor = kth_by_ranking(simd, &maxima.map(f64x8::to_array), 8 * WIDE, k);
+            found = 0;
+            each_match(
+                simd,
+                scores,
+                |scores: f64x8<S>| scores.simd_ge(floor),
+                |index| {
+                    slots[found % (8 * MOST)] = scores[index];
+                    found += 1;
+                },
+            );
+        }
+        if found > 8 * MOST {
+            return None;
+        }
+        Some(Self::around(simd, leaders.as_flattened(), kth_by_ranking(simd, &leaders, found, k)))
+    }
+
+    #[inline(always)]
+    fn around<S: Simd>(simd: S, scores: &[f64], score: f64) -> Self {
+        let above = count_matches(simd, scores, |others: f64x8<S>| others.simd_gt(score));
+        Self { score, above, equal: count_matches(simd, scores, |others: f64x8<S>| others.simd_eq(score)) }
+    }
+
+    fn select(scores: &mut [f64], k: usize) -> Self {
+        let score = *scores.select_nth_unstable_by(k - 1, |a, b| b.total_cmp(a)).1;
+        vectorized!(simd => Self::around(simd, scores, score))
+    }
+
+    /// `None` if the k-th score is outside the bracket, whose ends are both included.
+    fn within(scores: &Column, k: usize, Range { start: low, end: high }: Range<f64>) -> Result<Option<Self>> {
+        // Scores at the ends are only counted, so that heavy ties take no memory.
+        let step = |(counts, inside): &mut ([usize; 3], Vec<f64>), scores: &[f64]| {
+            vectorized!(simd => {
+                counts[0] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_gt(high));
+                counts[1] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(high));
+                counts[2] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(low));
+                let keep = |index| inside.push(scores[index]);
+                each_match(simd, scores, |scores: f64x8<_>| scores.simd_gt(low) & scores.simd_lt(high), keep);
+            });
+        };
+        let pieces = scores.fold_numbers(Bounds::RANKED, Default::default, step)?;
+        let [above, from_high, from_low] =
+            [0, 1, 2].map(|which| pieces.iter().map(|piece| piece.0[which]).sum::<usize>());
+        let mut inside: Vec<f64> = pieces.into_iter().flat_map(|(_, inside)| inside).collect();
+        let above_low = from_high + inside.len();
+        Ok(match k {
+            _ if k <= above || k > from_low => None,
+            _ if k <= from_high => Some(Self { score: high, above, equal: from_high - above }),
+            _ if k > above_low => Some(Self { score: low, above: above_low, equal: from_low - above_low }),
+            _ => Some(Self::select(&mut inside, k - from_high)).map(|kth| Self { above: kth.above + from_high, ..kth }),
+        })
+    }
+}
+
+/// Two scores that the k-th lies between, about 999,999 times in a million.
+fn bracket(scores: &Column, k: usize) -> Range<f64> {
+    let (length, mut reader) = (scores.len(), NumberReader::new(scores, Bounds::RANKED));
+    let size = (length as f64).powf(2.0 / 3.0) / 4.0;
+    // Multiples of the golden ratio spread evenly and fall in with no cycle in the data.
+    let row = |draw: u64| ((u128::from(draw.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * length as u128) >> 64) as usize;
+    // A bad score is left for the full pass, which reports the first one.
+    let read = |row: usize| reader.read(row..row + 1).map_or(0.0, |score| score[0]);
+    let mut sample: Vec<f64> = (0..size as u64).map(row).map(read).collect();
+    let share = k as f64 / length as f64;
+    let margin = 5.0 * (size * share * (1.0 - share)).sqrt() + 6.0;
+    let mut nth = |rank: f64, beyond: f64| match (1.0..=size.floor()).contains(&rank) {
+        true => Kth::select(&mut sample, rank as usize).score,
+        false => beyond,
+    };
+    nth(size * share + margin, f64::NEG_INFINITY)..nth(size * share - margin, f64::INFINITY)
+}
+
+/// The k-th highest of the first `length` scores: the lowest that has fewer than k above it.
+#[inline(always)]
+fn kth_by_ranking<S: Simd, const WIDE: usize>(simd: S, scores: &[[f64; 8]; WIDE], length: usize, k: usize) -> f64 {
+    let mut above = [fearless_simd::i64x8::splat(simd, 0); WIDE];
+    for &score in &scores.as_flattened()[..length] {
+        for (above, vector) in above.iter_mut().zip(scores) {
+            *above = f64x8::load_array_ref(simd, vector).simd_lt(score).select(*above + 1, *above);
+        }
+    }
+    let mut lowest = f64x8::splat(simd, f64::INFINITY);
+    for (above, vector) in above.into_iter().zip(scores) {
+        lowest = above.simd_lt(k as i64).select(lowest.min(f64x8::load_array_ref(simd, vector)), lowest);
+    }
+    lowest.reduce_min()
+}
