@@ -185,6 +185,11 @@ def test_refusals(engine, function, call, message):
         function("race", data=engine(people()), **call)
 
 
+def test_null_text_is_no_flag(engine):
+    with pytest.raises(fins.InputError, match="selected: a row holds a missing value"):
+        fins.audit("g", "y", data=engine(pa.table({"g": ["a", "b"], "y": pa.array([None, None], pa.string())})))
+
+
 def test_an_empty_table(engine):
     with pytest.raises(fins.InputError, match="pool is empty"):
         fins.audit("race", data=engine(people()).limit(0), scores="score", top_k=2, bins=2)

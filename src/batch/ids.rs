@@ -19,7 +19,7 @@ pub enum Ids {
 impl Ids {
     pub fn new(column: &Column) -> Result<Self> {
         let mut ids = match column.example() {
-            Values::Text(_) => {
+            Values::Text(text) if !text.encoding.is_binary() => {
                 let mut book = TextBook::default();
                 book.reserve(column.len())?;
                 Self::Text(book)
@@ -111,7 +111,7 @@ impl Ids {
                     each(&ids[rows], *low, out, |offset| memo.get(&[offset]));
                 });
             }
-            (Self::Text(book), Values::Text(text)) => {
+            (Self::Text(book), Values::Text(text)) if !text.encoding.is_binary() => {
                 for (position, row) in out.iter_mut().zip(rows) {
                     let code = text.get(row).and_then(|id| book.find(&text.encoding.to_utf8(id)));
                     *position = code.unwrap_or(0).wrapping_sub(1);

@@ -200,6 +200,7 @@ impl<'a> Column<'a> {
             Values::Integers(_) => "integers",
             Values::F32(_) | Values::F64(_) => "floats",
             Values::Bools(_) => "booleans",
+            Values::Text(text) if text.encoding.is_binary() => "bytes",
             Values::Text(_) => "text",
             Values::Dictionary(..) | Values::Null => "nulls",
         };

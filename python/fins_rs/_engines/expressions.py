@@ -76,4 +76,7 @@ def _equals(name: str, dtype: DType, value: Any) -> nw.Expr:
             nw.Float32 if dtype == nw.Float32 else nw.Float64
         ).cast(nw.Float64)
     kinds = {dt.date: nw.Date, dt.datetime: nw.Datetime, dt.timedelta: nw.Duration, dt.time: nw.Time, bytes: nw.Binary}
-    return column == nw.lit(value) if type(value) in kinds and dtype == kinds[type(value)] else column.is_null()
+    if type(value) in kinds and dtype == kinds[type(value)]:
+        return column == nw.lit(value)
+    # Never true, but still an expression of the column.
+    return column.is_null() & ~column.is_null()

@@ -41,8 +41,6 @@ class Summary:
 def summarize(given: Arguments, plan: Plan, way: str, by: Column = None) -> Summary:
     if way == "indices":
         raise InputError("indices: a query engine's rows have no positions; give a selected= column or top_k=")
-    if given.ties not in (None, "first", "include", "exclude"):
-        raise InputError(f"ties is {given.ties!r}, but must be 'include' or 'exclude' with a query engine")
     with without_row_numbers():
         return _Query(given, plan, way, by).run()
 

@@ -81,6 +81,8 @@ def chance(report: "Report", measure: str, draws: int, seed: int) -> Chance:
     observed, draws, seed = report[measure], whole_number("draws", draws, least=1), whole_number("seed", seed)
     if draws > MAX_DRAWS:
         raise InputError(f"draws is {draws:,}, which is more than the limit of {MAX_DRAWS:,}")
+    if not report.pool_size:
+        raise InputError("the pool is empty, so there is nothing to draw")
     tally, rng = report._tally, np.random.default_rng(seed)
     groups, columns = tally.groups.labelled, slice(*tally.columns(observed._code))
     pool, subset = (counts[:, columns].T for counts in report._counts)

@@ -1,7 +1,7 @@
 """The arguments that every audit shares, turned into what the core takes."""
 
 import sys
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -81,6 +81,8 @@ class Arguments:
     def flags(self, given: Column, value: Any, argument: str) -> tuple[Raw, object]:
         if value is None:
             return self.numbers(given, argument), None
+        if not isinstance(value, Hashable):
+            raise InputError(f"{argument}_value is {value!r}, but must be a single value")
         raw, decoder = label_column(self.table().find(given, argument), argument, for_parts=True)
         return raw, stored_form(value, raw, decoder)
 
@@ -125,6 +127,8 @@ class Arguments:
 
     def way_name(self, allowed: str = "selected=, indices=, top_k= or selected_counts=") -> str:
         """The one argument that gives the subset."""
+        if self.ties not in (None, "first", "include", "exclude"):
+            raise InputError(f"ties is {self.ties!r}, but must be one of 'first', 'include' and 'exclude'")
         others = self.indices is not None or self.top_k is not None or self.selected_counts is not None
         if self.selected is not None and not others:
             return "selected"

@@ -1,7 +1,7 @@
 """Looks inside NumPy, pandas, Polars and Arrow columns. None of the last three is imported here."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
@@ -76,11 +76,14 @@ def unwrap(column: Column, name: str) -> Array | Masked | Coded | ArrowColumn | 
         return _from_arrow(column, source, name)
     if isinstance(column, range):
         return np.arange(column.start, column.stop, column.step)
+    # Positions have no order to lose.
+    if isinstance(column, Set) and name == "indices":
+        return list(column)
     if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return list(column)
     if hasattr(column, "__array__"):
         return unwrap(np.asarray(column), name)
-    raise InputError(f"{name} is a {type(column).__name__}, but must be a list, an array or a series")
+    raise InputError(f"{name} is of type {type(column).__name__}, but must be a list, an array or a series")
 
 
 def _not_one_column(name: str, shape: object) -> InputError:
@@ -136,7 +139,7 @@ def as_list(column: Column) -> list[Any]:
     try:
         return list(column)
     except TypeError:
-        raise InputError(f"cannot read the values of a {type(column).__name__}") from None
+        raise InputError(f"cannot read values from an object of type {type(column).__name__}") from None
 
 
 def as_objects(values: Array, mask: Array | None) -> Array:

@@ -128,7 +128,7 @@ def _from_objects(items: list[Any] | Array, name: str, for_parts: bool) -> tuple
     try:
         codes, found, type_rows = _core.factorize(items, for_parts)
     except TypeError as error:
-        raise InputError(f"{name} must be a single 1-D column of labels, but holds an {error}") from None
+        raise InputError(f"{name} must be a 1-D column of labels, or a dict of them, but holds an {error}") from None
     examples = [(row, items[row]) for row in type_rows if not is_missing(items[row])]
     for row, example in examples:
         if family(example) != family(examples[0][1]):

@@ -58,7 +58,13 @@ def _from_mixed(items: list[Any], name: str) -> Raw:
         return text
     for row, item in enumerate(known):
         if item is not None and not _is_number(type(item)):
-            fault = "so it is no 1-D column" if np.ndim(item) else "which is not a number"
+            fault = (
+                "so it is no 1-D column"
+                if np.ndim(item)
+                else "which is not a number"
+                if name != "ids"
+                else "but ids must be all integers or all text"
+            )
             raise InputError(f"{name}: row {row} holds {item!r}, {fault}")
     filled = [0 if item is None else item for item in known]
     return _exact_array(filled, set(map(type, filled)), name), mask, None

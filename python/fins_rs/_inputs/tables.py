@@ -36,7 +36,7 @@ class Table:
         if data is not None:
             names = column_names(data)
             if names is None:
-                raise InputError(f"data is a {type(data).__name__}, but must be a table or a dict of columns")
+                raise InputError(f"data is of type {type(data).__name__}, but must be a table or a dict of columns")
             self.names = names
 
     def find(self, column: Column, argument: str) -> Column:
@@ -87,5 +87,5 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
         return {name if name and isinstance(name, str) else argument.removesuffix("s"): given}
     found = {str(name): column for name, column in columns}
     if not found or len(found) < len(columns):
-        raise InputError(f"{argument} must name at least one column, and each only once")
+        raise InputError(f"{argument} must name at least one column of the data, and each only once")
     return found
