@@ -68,6 +68,22 @@ def test_a_sweep(arguments, cutoffs, ties):
     assert batch.labels == cutoffs
 
 
+def test_a_long_sweep_and_the_short_one_after_it():
+    items = without(large_pool(100_000), "selected")
+    pool = fins.Pool(**items)
+    before = pool.audit_many(top_k=[5, 900]).to_dict()
+    cutoffs = [65_535, 65_536, 99_999]
+    check_entries(partial(pool.audit_many, top_k=cutoffs), [fins.audit(**items, top_k=k) for k in cutoffs])
+    assert pool.audit_many(top_k=[5, 900]).to_dict() == before
+
+
+def test_batches_of_a_pool_too_large_to_compare_as_floats():
+    items = {"groups": list("abab"), "counts": [10**15, 10**15 + 1, 6 * 10**14 + 7, 3]}
+    subsets = [[0, 1], [2, 3], [0, 3]]
+    values = fins.Pool(**items).audit_many(indices=subsets)["parity"]
+    assert values.tolist() == [fins.parity(**items, indices=subset).value for subset in subsets]
+
+
 def strata_of(data, size):
     by = data.draw(st.lists(st.sampled_from(["p", "q", "r", None]), min_size=size, max_size=size))
     by = sorted(by, key=str, reverse=True) if data.draw(st.booleans()) else by

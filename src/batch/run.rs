@@ -158,8 +158,8 @@ impl Run<'_> {
 
     /// The subsets nest, so each adds to the one before.
     fn sweep(&mut self, cutoffs: &[usize], ties: Ties, tile: Option<Tile>) -> Result<()> {
-        let pool = self.pool;
-        let (items, best) = (&pool.items, pool.best(cutoffs.iter().copied().max().unwrap_or(0))?);
+        let (pool, deepest) = (self.pool, cutoffs.iter().copied().max().unwrap_or(0));
+        let (items, best) = (&pool.items, pool.best(deepest)?);
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
         order.sort_by_key(|&subset| cutoffs[subset]);
         let (mut taken, mut slate) = (0, Slate::EMPTY);
@@ -168,7 +168,7 @@ impl Run<'_> {
             batch.tied.push(tied as u64);
             &best[std::mem::replace(&mut taken, size)..size]
         };
-        if let Some(mut tile) = tile.filter(|_| best.len() <= u16::MAX.into()) {
+        if let Some(mut tile) = tile.filter(|_| pool.settle(&best, deepest, ties).0 <= u16::MAX.into()) {
             for subsets in order.chunks(LANES) {
                 vectorized!(for (lane, &subset) in tile.subsets.iter_mut().zip(subsets) {
                     for item in next(subset, &mut self.batch).iter().map(|&row| row as usize) {

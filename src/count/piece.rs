@@ -176,8 +176,11 @@ impl Weigher<'_> {
         let weighed = |row: usize, key, count: f64| (key, count, scores.get(row).map_or(0.0, |score| score * count));
         if let Some(selected) = &mut self.selected {
             let selected = selected.read(block, Some(counts))?;
-            table.add_weighted(rows.clone().map(|row| weighed(row, 2 * keys[row], counts[row] - selected[row])));
-            table.add_weighted(rows.map(|row| weighed(row, 2 * keys[row] + 1, selected[row])));
+            let sides = |row: usize| {
+                [(0, counts[row] - selected[row]), (1, selected[row])]
+                    .map(|(side, count)| weighed(row, 2 * keys[row] + side, count))
+            };
+            table.add_weighted(rows.flat_map(sides));
         } else if let Some(totals) = &mut self.totals {
             let totals = totals.read(block)?;
             table.add_weighted(rows.map(|row| (keys[row], counts[row], totals[row])));

@@ -17,7 +17,7 @@ from ..._errors import InputError
 from .source import HEADER_ROWS, Block, find_header
 from .text import TextFile
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 24 << 20
 _SEPARATORS = ",;\t|"
 #: A record that is longer is taken for a quote that was never closed.
 _LONGEST_FIELD = 16 << 20

@@ -10,7 +10,7 @@ import polars as pl
 from ..._errors import InputError
 from .source import Block, find_header
 
-BLOCK_ROWS = 1 << 20
+BLOCK_ROWS = 1 << 19
 
 
 class Parquet:
