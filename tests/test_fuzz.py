@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import fins_rs as fins
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 from fins_rs._streams.storage import _checksum
@@ -45,6 +46,7 @@ def test_stored_tallies(changes):
                 del parent[last]
             else:
                 parent[last] = json.loads(json.dumps(value))
+    stored = json.loads(json.dumps(stored))
     stored.pop("sha256", None)
     with suppress(fins.InputError):
         # With a matching checksum, the damage gets as far as the content's own checks.
@@ -99,6 +101,20 @@ def test_delimited_files(cli, tmp_path, edits, drop):
             counts["rows"] + counts["dropped"] + counts["repeated_headers"]
             == sum(bool("".join(row).strip()) for row in rows) - 1
         )
+
+
+def saved(kind):
+    frame, buffer = pl.DataFrame({"g": ["a", "b", None], "y": [1, 0, 1], "s": [1.5, 2, 3]}), io.BytesIO()
+    frame.write_excel(buffer) if kind == "xlsx" else frame.write_parquet(buffer, compression="uncompressed")
+    return buffer.getvalue()
+
+
+@given(st.sampled_from([saved("xlsx"), saved("parquet")]), st.floats(0, 0.999), st.integers(0, 255), st.booleans())
+def test_damaged_workbooks_and_parquet(cli, tmp_path, content, place, byte, cut):
+    at = int(place * len(content))
+    (tmp_path / "file").write_bytes(content[:at] + bytes([byte]) + (b"" if cut else content[at + 1 :]))
+    status, _, err = cli("audit", tmp_path / "file", "--group=g", "--selected=y", "--scores=s", "--format=json")
+    assert status == 0 or (status == 2 and err.startswith("fins: error:"))
 
 
 WORDS = st.lists(st.sampled_from([0, 0, 1, 2, 5, 13, 40, -1, 2**31 - 1]), min_size=16, max_size=16)
