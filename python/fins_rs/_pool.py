@@ -6,7 +6,7 @@ from . import _core
 from ._errors import InputError
 from ._inputs import subsets
 from ._inputs.arguments import NO_TOP_K_OF_COUNTS, Arguments, Missing, Ties, Way, cutoff, only_way
-from ._inputs.containers import Array, Column
+from ._inputs.containers import Array, Column, is_native
 from ._inputs.numbers import is_float32, number_column
 from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
@@ -73,9 +73,9 @@ class Pool:
     ) -> Report:
         """Audits one subset, given by flags, positions, ids or as the top k."""
         chosen = self._plan if measures is None else plan(measures, *self._given)
-        if indices is not None and selected is ids is top_k is selected_value is None:
+        if is_native(indices) and selected is ids is top_k is selected_value is None:
             # The commonest call is so short that looking at the other ways would show.
-            tally, values, _ = self._core.audit(("indices", number_column(indices, "indices"), None), chosen.codes)
+            tally, values, _ = self._core.audit(("indices", indices, None), chosen.codes)
             return Report(tally, self._attributes, self._missing, chosen, values, 0, self._settings)
         name, given = self._way(selected, selected_value, indices, ids, top_k)
         settings, flags = self._settings, None

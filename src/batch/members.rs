@@ -133,16 +133,23 @@ const FEW: usize = 64;
 /// True if the first `count` digests all differ. There must be at least [`FEW`] to read.
 #[inline(always)]
 fn all_differ<S: Simd>(simd: S, digests: &[u16], count: usize) -> bool {
-    let mut repeated = count > FEW;
-    for start in (0..count.min(FEW)).step_by(32) {
-        let (vector, mut equal) = (u16x32::from_slice(simd, &digests[start..start + 32]), u16x32::splat(simd, 0));
-        let end = count.min(start + 32);
-        for &digest in &digests[..end] {
-            equal = vector.simd_eq(digest).select(equal + 1, equal);
-        }
-        repeated |= equal.simd_gt(1).to_bitmask() & ((1 << (end - start)) - 1) != 0;
+    if count > FEW {
+        return false;
     }
-    !repeated
+    // Each lane counts the digests that equal its own. Three sums, so that none waits on itself.
+    let [low, high] = [&digests[..32], &digests[32..64]].map(|half| u16x32::from_slice(simd, half));
+    let mut equal = [u16x32::splat(simd, 0); 3];
+    for &digest in &digests[..count.min(32)] {
+        equal[0] = low.simd_eq(digest).select(equal[0] + 1, equal[0]);
+        if count > 32 {
+            equal[1] = high.simd_eq(digest).select(equal[1] + 1, equal[1]);
+        }
+    }
+    for &digest in &digests[count.min(32)..count] {
+        equal[2] = high.simd_eq(digest).select(equal[2] + 1, equal[2]);
+    }
+    let repeated = equal[0].simd_gt(1).to_bitmask() | (equal[1] + equal[2]).simd_gt(1).to_bitmask() << 32;
+    repeated.trailing_zeros() as usize >= count
 }
 
 /// A bit for each of `length` items, in Arrow's order, set at the given positions.

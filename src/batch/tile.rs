@@ -58,29 +58,35 @@ impl Slate {
     #[inline(always)]
     pub fn count<S: Simd>(&mut self, simd: S, shape: Shape, keys: &[u32], scores: &[f64]) {
         let shift = shape.shift % 32;
-        if shape.detail.classes {
-            // One vector addition puts an item in all of its columns.
-            self.counts[..shape.rows].fill([0; COLUMNS]);
-            let columns = shape.layout.class_columns();
-            for &key in keys {
-                let (row, class) =
-                    (&mut self.counts[(key >> shift) as usize % ROWS], &columns[key as usize % (1 << shift)]);
-                (u16x16::load_array_ref(simd, row) + u16x16::load_array_ref(simd, class)).store_array(row);
-            }
-        } else {
-            // Eight rows' counts are the bytes of one word, so nothing waits on memory.
-            for (first, rows) in (0..shape.rows as u32).step_by(8).zip(self.counts.as_chunks_mut::<8>().0) {
-                let mut word = 0_u64;
-                for &key in keys {
-                    let offset = (key >> shift).wrapping_sub(first);
-                    word += if offset < 8 { 1 << (8 * offset) } else { 0 };
-                }
-                rows.iter_mut().zip(word.to_le_bytes()).for_each(|(row, count)| row[ALL] = count.into());
-            }
-        }
+        let row_of = |key: u32| (key >> shift) as usize % ROWS;
         if shape.detail.sums {
             self.sums = [0.0; ROWS];
-            keys.iter().zip(scores).for_each(|(&key, score)| self.sums[(key >> shift) as usize % ROWS] += score);
+        }
+        if shape.detail.classes {
+            self.counts[..shape.rows].fill([0; COLUMNS]);
+            let columns = shape.layout.class_columns();
+            // One vector addition puts an item in all of its columns. Summing in the same loop lets
+            // the two wait on a common group together.
+            for (&key, &score) in keys.iter().zip(scores) {
+                let (row, class) = (&mut self.counts[row_of(key)], &columns[key as usize % (1 << shift)]);
+                (u16x16::load_array_ref(simd, row) + u16x16::load_array_ref(simd, class)).store_array(row);
+                if shape.detail.sums {
+                    self.sums[row_of(key)] += score;
+                }
+            }
+            return;
+        }
+        // Eight rows' counts are the bytes of one word, so nothing waits on memory.
+        for (first, rows) in (0..shape.rows as u32).step_by(8).zip(self.counts.as_chunks_mut::<8>().0) {
+            let mut word = 0_u64;
+            for &key in keys {
+                let offset = (key >> shift).wrapping_sub(first);
+                word += if offset < 8 { 1 << (8 * offset) } else { 0 };
+            }
+            rows.iter_mut().zip(word.to_le_bytes()).for_each(|(row, count)| row[ALL] = count.into());
+        }
+        if shape.detail.sums {
+            keys.iter().zip(scores).for_each(|(&key, score)| self.sums[row_of(key)] += score);
         }
     }
 

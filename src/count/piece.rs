@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::machine::{BLOCK, interrupt, runs};
 use crate::tally::Layout;
 
-/// Byte keys are a quarter of the size, so four times as many fit the cache.
-const BYTE_BLOCK: usize = 4 * BLOCK;
+/// Byte keys are smaller, so more of them fit the cache.
+const BYTE_BLOCK: usize = 2 * BLOCK;
 
 /// Turns a block of rows into cell keys.
 pub struct Keyer<'a> {

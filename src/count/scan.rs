@@ -9,6 +9,7 @@ use crate::column::Values;
 use crate::encode::Grouper;
 use crate::error::{Error, Limit, Result};
 use crate::limits;
+use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 use crate::tally::{Counts, Groups, Population, Tally};
 
@@ -71,6 +72,7 @@ impl<'a> Scan<'a> {
     pub fn keys<K: bytemuck::Zeroable + Copy + Send>(&mut self, cast: impl Fn(u32) -> K + Sync) -> Result<Vec<K>> {
         let layout = &self.tally.population.layout;
         let (classes, shift) = (layout.classes(), layout.class_bits());
+        let last_key = ((self.tally.population.groups.rows() as u32).saturating_sub(1) << shift) + classes as u32 - 1;
         let ranges: Vec<Range<usize>> = self.pieces.iter().map(|piece| piece.rows.clone()).collect();
         let length = ranges.last().map_or(0, |rows| rows.end);
         Limit::Rows.check(length)?;
@@ -84,11 +86,21 @@ impl<'a> Scan<'a> {
                 let cells = shared[code as usize * classes..][..classes].iter_mut();
                 cells.zip(0..).for_each(|(key, class)| *key = cast(row << shift | class));
             }
+            // Where codes already run as rows do, as those of plain integers may, no look-up is needed.
+            let gap = |(&code, &row): (&u32, &u32)| (code * classes as u32).wrapping_sub(row << shift);
+            let mut gaps = piece.occupied.iter().zip(targets).map(gap);
+            let gap = gaps.next().filter(|&first| gaps.all(|gap| gap == first));
             let (mut keys, shared) = ([0; BLOCK], shared.as_slice());
             for (block, out) in runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)) {
                 interrupt::checkpoint(block.len())?;
                 piece.keyer.keys(block, &mut keys[..out.len()])?;
-                out.iter_mut().zip(&keys).for_each(|(out, &key)| *out = shared[(key as usize).min(shared.len() - 1)]);
+                let pairs = out.iter_mut().zip(&keys);
+                match gap {
+                    Some(gap) => vectorized!(for (out, &key) in pairs {
+                        *out = cast(key.wrapping_sub(gap).min(last_key));
+                    }),
+                    None => pairs.for_each(|(out, &key)| *out = shared[(key as usize).min(shared.len() - 1)]),
+                }
             }
             Ok(())
         })?;

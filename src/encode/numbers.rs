@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Memo;
 use crate::column::{Column, Integer, Values, with_slice};
 use crate::error::Result;
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::memory;
 
 /// A window this small is cheap whatever part of it is used.
@@ -124,7 +124,13 @@ impl NumberCoder {
     /// False if some integer lies outside the window as it stands.
     pub fn encode_bytes<T: Integer>(&self, integers: &[T], out: &mut [u8]) -> bool {
         let base = T::truncate(self.base);
-        self.span < 256 && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span
+        let fits =
+            self.span < 256 && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span;
+        // Counting these leaves memory idle, so the next begin to load.
+        (0..size_of_val(integers).min(6144))
+            .step_by(64)
+            .for_each(|ahead| prefetch(integers, integers.len() + ahead / size_of::<T>()));
+        fits
     }
 
     pub fn encode_keys(
