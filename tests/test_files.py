@@ -58,6 +58,7 @@ SAME = {
     "header case": CLEAN.replace("group,hired", "GROUP,Hired"),
     "label case": CLEAN.replace("4,NA", "4,na "),
     "words for flags": CLEAN.replace("s,1,", "s,YES,").replace(",0,", ",False,").replace("A,1,7", "A, true,7"),
+    "flags spelt two ways": CLEAN.replace("s,1,", "s,true,").replace(",0,", ",FALSE,"),
     "separators after rows": CLEAN.replace("\n", ",\n").replace("score,", "score"),
     "a separator after the header": CLEAN.replace("score", "score,"),
     "line breaks and quotes in a field": CLEAN.replace("\n2,", '\n"two\n,""lines""",').replace("\n3,", "\n5'3\","),

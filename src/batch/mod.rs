@@ -17,7 +17,7 @@ pub use pool::{Pool, Subsets};
 pub use strata::{Chosen, Strata, audit_strata};
 
 use crate::error::{Error, Limit, Result};
-use crate::machine::memory;
+use crate::machine::{memory, threads};
 use crate::measure::{Comparison, Measure};
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct Request<'a> {
 /// The results for a run of subsets, subset by subset.
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// Subsets x measures.
+    /// Subsets x measures while it is filled; measures x subsets once joined.
     pub values: Vec<f64>,
     /// Subsets x measures x groups, if asked for.
     pub metrics: Vec<f64>,
@@ -104,15 +104,30 @@ impl Batch {
 
     fn join(mut parts: Vec<Self>) -> Result<Self> {
         fn joined<T: Copy>(parts: &mut [Batch], field: impl Fn(&mut Batch) -> &mut Vec<T>) -> Result<Vec<T>> {
+            if let [only] = parts {
+                return Ok(std::mem::take(field(only)));
+            }
             let mut all = memory::with_capacity(parts.iter_mut().map(|part| field(part).len()).sum())?;
             parts.iter_mut().for_each(|part| all.extend(std::mem::take(field(part))));
             Ok(all)
         }
-        if parts.len() == 1 {
-            return Ok(parts.remove(0));
-        }
+        let subsets: usize = parts.iter().map(|part| part.sizes.len()).sum();
+        let length = parts.iter().map(|part| part.values.len()).sum();
+        let (mut values, measures) = (memory::zeroed(length)?, length / subsets.max(1));
+        // Each part is turned while it is in the cache, into its own stretch of every measure.
+        let mut columns: Vec<&mut [f64]> = values.chunks_mut(subsets.max(1)).collect();
+        let mut stretches =
+            |rows| columns.iter_mut().filter_map(|column| column.split_off_mut(..rows)).collect::<Vec<_>>();
+        let jobs =
+            parts.iter_mut().map(|part| (std::mem::take(&mut part.values), stretches(part.sizes.len()))).collect();
+        threads::map(jobs, length / 2, |(rows, stretches)| {
+            for (measure, stretch) in stretches.into_iter().enumerate() {
+                stretch.iter_mut().zip(rows.chunks_exact(measures)).for_each(|(value, row)| *value = row[measure]);
+            }
+            Ok(())
+        })?;
         Ok(Self {
-            values: joined(&mut parts, |part| &mut part.values)?,
+            values,
             metrics: joined(&mut parts, |part| &mut part.metrics)?,
             sizes: joined(&mut parts, |part| &mut part.sizes)?,
             tied: joined(&mut parts, |part| &mut part.tied)?,

@@ -7,6 +7,7 @@ use super::{CountReader, FlagReader, Room, Selection, Source, kernels};
 use crate::column::{Bounds, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
+use crate::machine::cpu::prefetch;
 use crate::machine::{BLOCK, interrupt, runs};
 use crate::tally::Layout;
 
@@ -136,11 +137,13 @@ impl<'a> Counter<'a> {
             return Ok(false);
         }
         self.bytes.resize(rows.len(), 0);
-        if !self.keyer.grouper.encode_bytes(rows.clone(), &mut self.bytes) {
+        let flags = self.selected.as_mut().map(|selected| selected.read_loosely(rows.clone())).transpose()?;
+        flags.inspect(|flags| (0..flags.len()).step_by(64).for_each(|line| prefetch(flags, line)));
+        if !self.keyer.grouper.encode_bytes(rows, &mut self.bytes) {
             return Ok(false);
         }
-        if let Some(selected) = &mut self.selected {
-            kernels::append_flag(&mut self.bytes, selected.read_loosely(rows)?);
+        if let Some(flags) = flags {
+            kernels::append_flag(&mut self.bytes, flags);
         }
         self.table.grow(cells)?;
         self.table.add_bytes(&self.bytes);

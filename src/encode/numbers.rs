@@ -124,13 +124,19 @@ impl NumberCoder {
     /// False if some integer lies outside the window as it stands.
     pub fn encode_bytes<T: Integer>(&self, integers: &[T], out: &mut [u8]) -> bool {
         let base = T::truncate(self.base);
-        let fits =
-            self.span < 256 && vectorized!(offsets(integers.iter().copied(), base, out, |code| code as u8)) < self.span;
-        // Counting these leaves memory idle, so the next begin to load.
-        (0..size_of_val(integers).min(6144))
-            .step_by(64)
-            .for_each(|ahead| prefetch(integers, integers.len() + ahead / size_of::<T>()));
-        fits
+        let (step, line) = (1024 / size_of::<T>(), 64 / size_of::<T>());
+        self.span < 256
+            && vectorized!({
+                let mut furthest = 0;
+                for (integers, out) in integers.chunks(step).zip(out.chunks_mut(step)) {
+                    // The loop is bound by memory, and the CPU does not look far enough ahead by itself.
+                    for ahead in 0..16 {
+                        prefetch(integers, 4 * step + ahead * line);
+                    }
+                    furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
+                }
+                furthest < self.span
+            })
     }
 
     pub fn encode_keys(

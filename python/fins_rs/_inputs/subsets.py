@@ -22,7 +22,7 @@ def listed(subsets: Any, name: str) -> tuple[Any, Array]:
         arrow = getattr(getattr(subsets, "array", None), "__arrow_array__", None)
         subsets = arrow() if arrow else as_list(subsets)
     if isinstance(subsets, np.ndarray) and subsets.ndim == 2:
-        return subsets.reshape(-1), np.arange(len(subsets) + 1, dtype=np.uintp) * np.uintp(subsets.shape[1])
+        return subsets.reshape(-1), _multiples(subsets.shape[1], len(subsets) + 1)
     if hasattr(subsets, "__arrow_c_stream__") or hasattr(subsets, "__arrow_c_array__"):
         members, ends = _core.ArrowColumn(subsets).flatten()
         if not members.is_dictionary:
@@ -41,6 +41,10 @@ def listed(subsets: Any, name: str) -> tuple[Any, Array]:
         if len({(row.dtype, row.ndim) for row in filled}) == 1:
             return np.concatenate(filled), ends
     return list(chain.from_iterable(rows if kinds <= {list, tuple} else map(as_list, rows))), ends
+
+
+def _multiples(step: int, count: int) -> Array:
+    return np.arange(0, step * count, step, dtype=np.uintp) if step else np.zeros(count, np.uintp)
 
 
 def members(flat: Any, ends: Array, name: str) -> Raw:

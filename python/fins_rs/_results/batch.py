@@ -38,7 +38,7 @@ class Strata:
 
 
 class Batch(Result):
-    """`batch[measure]` is a float array with an entry per subset, NaN where undefined.
+    """`batch[measure]` is a read-only float array with an entry per subset, NaN where undefined.
 
     As with a data frame, its length counts the subsets and iterating gives the measures' names.
     """
@@ -63,7 +63,8 @@ class Batch(Result):
         return self._whole._plan.names[measure]
 
     def __getitem__(self, measure: str) -> Array:
-        return self._values[self._position(measure) :: len(self._whole)].copy()
+        start = self._position(measure) * len(self)
+        return self._values[start : start + len(self)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole)

@@ -81,6 +81,8 @@ class Flags:
         self.wanted = wanted
         self._seen: dict[str, None] = {}
         self._found: set[str] = set()
+        #: A type that a parser could read the next cells as, going by those so far.
+        self.dtype: pl.DataType | None = None
 
     def __call__(self, cells: pl.Series) -> pl.Series:
         if self.wanted is None and cells.dtype == pl.Boolean:
@@ -91,6 +93,7 @@ class Flags:
         keys = [self._key(str(spelling)) for spelling in spellings]
         if self.wanted is None:
             meanings = [_FLAGS.get(key) for key in keys]
+            self.dtype = pl.UInt8() if {*keys} <= {"0", "1"} else pl.Boolean() if {*keys} <= {"true", "false"} else None
         else:
             wanted = set(map(self._key, self.wanted))
             meanings = [key in wanted if key else None for key in keys]
@@ -129,9 +132,9 @@ class Numbers:
         self._given = mark is not None
 
     @property
-    def are_plain(self) -> bool:
-        """Whether a number that any parser reads is sure to be read right."""
-        return (self.mark or self.usual_mark) == "."
+    def dtype(self) -> pl.DataType | None:
+        """Float64 if a number that any parser reads is sure to be read right."""
+        return pl.Float64() if (self.mark or self.usual_mark) == "." else None
 
     def learn(self, cells: pl.Series) -> None:
         if self.mark is None and cells.dtype == pl.String:

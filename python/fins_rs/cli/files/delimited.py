@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,7 +14,7 @@ import polars as pl
 
 from ... import _core
 from ..._errors import InputError
-from .source import HEADER_ROWS, Block, find_header
+from .source import HEADER_ROWS, Block, Types, find_header
 from .text import TextFile
 
 BLOCK_BYTES = 24 << 20
@@ -64,7 +64,7 @@ class Delimited:
             if "".join(row).strip():
                 yield before + line + 1, row
 
-    def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
+    def blocks(self, types: Types, drop_ragged: bool) -> Iterator[Block]:
         file, before = self._file, self._header_lines
         size = file.seek(0, os.SEEK_END)
         with ThreadPoolExecutor(1) as background:
@@ -73,7 +73,7 @@ class Delimited:
                 text, end, lines = read
                 # The next block is read and checked while this one is parsed and audited.
                 upcoming = background.submit(self._read, end)
-                if lines is not None and (frame := self._parse(text, numeric())) is not None:
+                if lines is not None and (frame := self._parse(text, types())) is not None:
                     yield Block(frame, partial(self._place, text, before), end / size)
                     before += lines
                     continue
@@ -99,9 +99,10 @@ class Delimited:
         fits = self._width <= self._header_width
         return text, end, _core.regular_lines(text, ord(self._separator), self._width) if fits else None
 
-    def _parse(self, text: bytes, numeric: list[int]) -> pl.DataFrame | None:
-        for floats in ([self._columns[index] for index in numeric], []) if numeric else ([],):
-            schema = {f"c{column}": pl.Float64 if column in floats else pl.String for column in range(self._width)}
+    def _parse(self, text: bytes, types: dict[int, pl.DataType]) -> pl.DataFrame | None:
+        for typed in (types, {}) if types else ({},):
+            schema: dict[str, pl.DataType] = {f"c{column}": pl.String() for column in range(self._width)}
+            schema |= {f"c{self._columns[index]}": dtype for index, dtype in typed.items()}
             wanted = {str(index): f"c{column}" for index, column in enumerate(self._columns)}
             with suppress(pl.exceptions.PolarsError):
                 frame = (
@@ -109,8 +110,8 @@ class Delimited:
                     .select(**wanted)
                     .collect()
                 )
-                # A bad number is read again as text, so that the error can show it as written.
-                if not floats or all(frame[str(index)].is_finite().sum() == len(frame) for index in numeric):
+                # A bad cell is read again as text, so that the error can show it as written.
+                if all(map(_is_whole, (frame[str(index)] for index in typed))):
                     return frame
         return None
 
@@ -136,6 +137,10 @@ class Delimited:
                 )
         frame = pl.DataFrame([pl.Series(str(index), values, pl.String) for index, values in enumerate(columns)])
         return Block(frame, lambda row: f"line {lines[row]}", 0, ragged)
+
+
+def _is_whole(cells: pl.Series) -> bool:
+    return not cells.has_nulls() and (not cells.dtype.is_float() or bool(cells.is_finite().all()))
 
 
 def _candidates(lines: list[bytes]) -> Iterator[tuple[tuple[str, int], list[str]]]:

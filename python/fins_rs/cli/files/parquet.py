@@ -1,6 +1,6 @@
 """Parquet, a batch of rows at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import IO
@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 
 from ..._errors import InputError
-from .source import Block, find_header
+from .source import Block, Types, find_header
 
 BLOCK_ROWS = 1 << 19
 
@@ -24,7 +24,7 @@ class Parquet:
         self.header = [names[column] for column in columns]
         self._frame = frame.select(**{str(index): pl.nth(column) for index, column in enumerate(columns)})
 
-    def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
+    def blocks(self, types: Types, drop_ragged: bool) -> Iterator[Block]:
         start = 0
         # Polars decodes the next batches while this one is audited.
         with _readable():

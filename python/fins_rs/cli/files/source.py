@@ -13,6 +13,7 @@ from .spelling import fold, tidy
 HEADER_ROWS = 200
 
 Place = TypeVar("Place")
+Types = Callable[[], dict[int, pl.DataType]]
 
 
 @dataclass
@@ -33,8 +34,8 @@ class Source(Protocol):
     #: The decimal mark that 1.234 is taken to use, if there is a safe assumption.
     usual_mark: str | None
 
-    def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
-        """`numeric` gives the columns that may be parsed as plain numbers, if that goes well."""
+    def blocks(self, types: Types, drop_ragged: bool) -> Iterator[Block]:
+        """`types` gives the columns that may be parsed as something other than text, if that goes well."""
 
 
 def positions(cells: Sequence[str], wanted: Sequence[str]) -> list[list[int]]:

@@ -85,16 +85,23 @@ class FileTable:
     def __exit__(self, *_: object) -> None:
         self._exit.close()
 
-    def _plain_numbers(self) -> list[int]:
-        """The columns that are wanted as numbers and as nothing else."""
-        others = {field.column for field in self._fields + self._filters if field.read is not self._numbers}
-        return sorted({field.column for field in self._fields} - others) if self._numbers.are_plain else []
+    def _types(self) -> dict[int, pl.DataType]:
+        """The columns that have a single use, and whose cells any parser would read as we do."""
+        uses, types = [field.column for field in self._fields + self._filters], dict[int, pl.DataType]()
+        for field in self._fields:
+            if (
+                uses.count(field.column) == 1
+                and isinstance(field.read, Flags | Numbers)
+                and field.read.dtype is not None
+            ):
+                types[field.column] = field.read.dtype
+        return types
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows to audit, cleaned. It can be called again for another pass."""
         self._counts = dict.fromkeys(self._counts, 0)
         with Progress("Reading", log=True) as progress:
-            for block in self._source.blocks(self._plain_numbers, self._options.drop_incomplete):
+            for block in self._source.blocks(self._types, self._options.drop_incomplete):
                 self._counts["dropped"] += block.ragged
                 try:
                     frame = self._clean(block)
@@ -114,18 +121,20 @@ class FileTable:
             raise InputError(" ".join(["there are no rows to audit.", *self.reading()["notes"]]))
 
     def _clean(self, block: Block) -> pl.DataFrame:
-        cells = block.frame.with_row_index("#")
+        cells = block.frame
 
         def keep(rows: pl.Series, count: str) -> pl.DataFrame:
             self._counts[count] += len(rows) - int(rows.sum())
-            return cells if rows.all() else cells.filter(rows)
+            # Once rows are left out, the rest must carry their place in the block.
+            return cells if rows.all() else (cells if "#" in cells.columns else cells.with_row_index("#")).filter(rows)
+
+        def place(row: int) -> str:
+            return block.place(cells["#"][row] if "#" in cells.columns else row)
 
         def error(field: _Field, row: int, why: str) -> InputError:
             value = cells[str(field.column)][row]
             holds = "is blank," if value is None or not str(value).strip() else f"holds {str(value)[:80]!r},"
-            return InputError(
-                f"{block.place(cells['#'][row])}, column {self._source.header[field.column]!r} {holds} {why}"
-            )
+            return InputError(f"{place(row)}, column {self._source.header[field.column]!r} {holds} {why}")
 
         if (
             len(self._wanted) > 1
@@ -156,7 +165,7 @@ class FileTable:
                 "dropped",
             )
             frame = frame.filter(complete)
-        self._last: tuple[pl.DataFrame, Callable[[int], str]] = frame, lambda row: block.place(cells["#"][row])
+        self._last: tuple[pl.DataFrame, Callable[[int], str]] = frame, place
         return frame
 
     def _headers(self, cells: pl.DataFrame) -> pl.Series | None:

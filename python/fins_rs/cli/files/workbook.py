@@ -1,14 +1,14 @@
 """Excel workbooks. Cells are read with their own types, so no type is ever guessed for a column."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
 import polars as pl
 
 from ..._errors import InputError, listing, require
-from .source import HEADER_ROWS, Block, NoHeader, find_header
+from .source import HEADER_ROWS, Block, NoHeader, Types, find_header
 from .spelling import fold
 
 
@@ -40,7 +40,7 @@ class Workbook:
         self._header_row, cells, self._columns = find_header(rows, wanted)
         self.header, self._sheet = [cells[column] for column in self._columns], sheets[holding[0]]
 
-    def blocks(self, numeric: Callable[[], list[int]], drop_ragged: bool) -> Iterator[Block]:
+    def blocks(self, types: Types, drop_ragged: bool) -> Iterator[Block]:
         rows = self._sheet.to_python(skip_empty_area=False)
         numbers = [
             n
