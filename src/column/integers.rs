@@ -47,11 +47,10 @@ pub trait Integer: Copy + Ord + Default + Into<i128> + Send + Sync + 'static {
     fn to_f64(self) -> f64;
     /// Sign-extended, so a negative value comes out larger than any length.
     fn to_word(self) -> u64;
-    fn wrap(slice: &[Self]) -> Integers<'_>;
 }
 
 macro_rules! integer {
-    ($($variant:ident: $type:ty => $unsigned:ty),*) => {$(
+    ($($type:ty => $unsigned:ty),*) => {$(
         impl Integer for $type {
             const MIN: Self = <$type>::MIN;
             const MAX: Self = <$type>::MAX;
@@ -73,11 +72,7 @@ macro_rules! integer {
             fn to_word(self) -> u64 {
                 self as u64
             }
-            fn wrap(slice: &[Self]) -> Integers<'_> {
-                Integers::$variant(slice)
-            }
         }
     )*};
 }
-integer!(I8: i8 => u8, I16: i16 => u16, I32: i32 => u32, I64: i64 => u64);
-integer!(U8: u8 => u8, U16: u16 => u16, U32: u32 => u32, U64: u64 => u64);
+integer!(i8 => u8, i16 => u16, i32 => u32, i64 => u64, u8 => u8, u16 => u16, u32 => u32, u64 => u64);

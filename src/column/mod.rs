@@ -137,10 +137,6 @@ impl<'a> Column<'a> {
         Self { name, blank: None, chunks: Chunks::Many(chunks) }
     }
 
-    pub fn of_integers<T: Integer>(name: &'a str, values: &'a [T]) -> Self {
-        Self::new(name, Chunk::new(Values::Integers(T::wrap(values)), values.len(), None))
-    }
-
     pub fn of_floats(name: &'a str, values: &'a [f64]) -> Self {
         Self::new(name, Chunk::new(Values::F64(values), values.len(), None))
     }
