@@ -23,6 +23,7 @@ from .expressions import KEY
 from .frames import collect, open_frame, without_row_numbers
 
 MAX_BINS = 1_000
+_COLUMN_ARGUMENTS = ("selected", "selected_counts", "scores", "condition", "counts")
 #: An item's side of the subset. A top-k's cut may fall among equal scores.
 _OUT, _IN, _AT_CUT = 0, 1, 2
 
@@ -55,7 +56,7 @@ class _Query:
         self.by = {name: f"by{index}" for index, name in enumerate(parts)}
         columns = {self.groups[name]: ("groups", column) for name, column in groups.items()}
         columns |= {self.by[name]: ("by", column) for name, column in parts.items()}
-        for name in ("selected", "selected_counts", "scores", "condition", "counts"):
+        for name in _COLUMN_ARGUMENTS:
             if getattr(given, name) is not None:
                 columns[name] = name, getattr(given, name)
         if given.condition is None and given.condition_value is not None:
@@ -207,9 +208,7 @@ class _Query:
     def explain_bad_row(self, bad_rows: "nw.LazyFrame[Any]", layout: _core.Layout) -> NoReturn:
         """Audits one bad row in memory, which raises the error that it would there."""
         row, given = collect(bad_rows.head(1)), self.given
-        names = [
-            name for name in ("selected", "selected_counts", "scores", "condition", "counts") if name in row.columns
-        ]
+        names = [name for name in _COLUMN_ARGUMENTS if name in row.columns]
         arguments = replace(
             given, groups=np.zeros(len(row)), data=None, _table=None, **{name: row[name].to_native() for name in names}
         )

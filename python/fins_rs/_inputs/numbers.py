@@ -58,13 +58,12 @@ def _from_mixed(items: list[Any], name: str) -> Raw:
         return text
     for row, item in enumerate(known):
         if item is not None and not _is_number(type(item)):
-            fault = (
-                "so it is no 1-D column"
-                if np.ndim(item)
-                else "which is not a number"
-                if name != "ids"
-                else "but ids must be all integers or all text"
-            )
+            if np.ndim(item):
+                fault = "so it is no 1-D column"
+            elif name == "ids":
+                fault = "but ids must be all integers or all text"
+            else:
+                fault = "which is not a number"
             raise InputError(f"{name}: row {row} holds {item!r}, {fault}")
     filled = [0 if item is None else item for item in known]
     return _exact_array(filled, set(map(type, filled)), name), mask, None

@@ -1,7 +1,7 @@
 """A tally that grows chunk by chunk, and merges across workers or days."""
 
 import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 
@@ -27,7 +27,7 @@ class _Counted:
     plan: Plan
     settings: dict[str, Any]
     #: The errors for values to match that no chunk has held yet.
-    unmatched: dict[str, str] = field(default_factory=dict)
+    unmatched: dict[str, str]
 
 
 class Tally:
