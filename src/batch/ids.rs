@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::column::{Column, Segment, Values, with_slice};
-use crate::encode::{Label, Memo, TextBook};
+use crate::column::{Column, Integers, Segment, Values, with_slice};
+use crate::encode::{BATCH, CORRUPT, Label, Lexicon, Memo};
 use crate::error::{Fault, Result};
-use crate::machine::{BLOCK, interrupt, memory, runs};
+use crate::machine::{interrupt, memory, runs};
 
 /// Each form gives an id's position plus one, or 0.
 pub enum Ids {
@@ -13,20 +13,16 @@ pub enum Ids {
     Dense(i128, Vec<u32>),
     /// Other integers, by their offset from the lowest, which fits 64 bits.
     Hashed(i128, Memo<1>),
-    Text(TextBook),
+    Text(Lexicon),
 }
 
 impl Ids {
     pub fn new(column: &Column) -> Result<Self> {
         let mut ids = match column.example() {
-            Values::Text(text) if !text.encoding.is_binary() => {
-                let mut book = TextBook::default();
-                book.reserve(column.len())?;
-                Self::Text(book)
-            }
+            Values::Text(text) if !text.encoding.is_binary() => Self::Text(Lexicon::with_room(column.len())?),
             _ => Self::for_integers(column)?,
         };
-        for block in runs(0..column.len(), BLOCK) {
+        for block in runs(0..column.len(), BATCH) {
             interrupt::checkpoint(16 * block.len())?;
             column.segments(block).try_for_each(|segment| ids.insert(column, &segment))?;
         }
@@ -52,74 +48,77 @@ impl Ids {
         })
     }
 
+    /// Adds at most a batch of ids.
     fn insert(&mut self, column: &Column, segment: &Segment) -> Result<()> {
         column.refuse_nulls(segment, Fault::NoId)?;
-        for row in segment.rows.clone() {
-            let position = segment.chunk.start + row;
-            let code = position as u32 + 1;
-            let is_new = match (&mut *self, &segment.chunk.values) {
-                (Self::Text(book), Values::Text(text)) => {
-                    let id = text.get(row).ok_or_else(|| column.fault(position, Fault::Corrupt))?;
-                    book.code(&text.encoding.to_utf8(id))? == code
-                }
-                (Self::Dense(low, slots), Values::Integers(ids)) => {
-                    slots.get_mut((ids.get(row) - *low) as usize).is_some_and(|slot| std::mem::replace(slot, code) == 0)
-                }
-                (Self::Hashed(low, memo), Values::Integers(ids)) => {
-                    let key = [(ids.get(row) - *low) as u64];
-                    memo.get(&key) == 0 && memo.insert(key, code).map(|()| true)?
-                }
-                _ => return Err(column.wrong_type("integers or text")),
-            };
-            if !is_new {
-                return Err(column.fault(position, Fault::Repeated));
+        let (rows, first) = (segment.rows.clone(), segment.chunk.start + segment.rows.start);
+        let numbers = &mut [0; BATCH][..rows.len()];
+        match (self, &segment.chunk.values) {
+            (Self::Text(lexicon), Values::Text(text)) => drop(lexicon.number_all(text, rows, numbers)?),
+            (Self::Hashed(low, memo), &Values::Integers(ids)) => {
+                memo.number_all(&offsets(ids, rows, *low)[..numbers.len()], numbers)?;
             }
+            (Self::Dense(low, slots), &Values::Integers(ids)) => {
+                for ((number, [offset]), next) in numbers.iter_mut().zip(offsets(ids, rows, *low)).zip(first as u32 + 1..) {
+                    if let Some(slot @ 0) = slots.get_mut(offset as usize) {
+                        (*slot, *number) = (next, next);
+                    }
+                }
+            }
+            _ => return Err(column.wrong_type("integers or text")),
         }
-        Ok(())
+        match (first..).zip(numbers).find(|(position, number)| **number as usize != position + 1) {
+            Some((position, &mut CORRUPT)) => Err(column.fault(position, Fault::Corrupt)),
+            Some((position, _)) => Err(column.fault(position, Fault::Repeated)),
+            None => Ok(()),
+        }
     }
 
     /// The ids of a pool of `length` items, in order.
     pub fn labels(&self, length: usize) -> Vec<Label<'_>> {
-        let mut labels = vec![Label::Integer(0); length];
-        let mut place = |code: u32, label| labels.get_mut((code as usize).wrapping_sub(1)).map(|slot| *slot = label);
         match self {
-            Self::Dense(low, slots) => (*low..).zip(slots).for_each(|(id, &code)| _ = place(code, Label::Integer(id))),
-            Self::Hashed(low, memo) => {
-                memo.entries().for_each(|([key], code)| _ = place(code, Label::Integer(low + i128::from(key))))
+            Self::Dense(low, slots) => {
+                let mut labels = vec![Label::Integer(0); length];
+                for (id, &number) in (*low..).zip(slots).filter(|&(_, &number)| number > 0) {
+                    labels[number as usize - 1] = Label::Integer(id);
+                }
+                labels
             }
-            Self::Text(book) => {
-                (1..=length as u32).for_each(|code| _ = place(code, Label::Utf8(book.string(code).into())))
-            }
+            Self::Hashed(low, memo) => memo.keys().iter().map(|&[key]| Label::Integer(low + i128::from(key))).collect(),
+            Self::Text(lexicon) => (1..=length as u32).map(|number| Label::Utf8(lexicon.string(number).into())).collect(),
         }
-        labels
     }
 
     /// Writes each id's position, or `u32::MAX` if the pool does not have it.
     pub fn find(&self, column: &Column, values: &Values, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
-        fn each<T: Copy + Into<i128>>(ids: &[T], low: i128, out: &mut [u32], code: impl Fn(u64) -> u32) {
-            for (position, &id) in out.iter_mut().zip(ids) {
-                *position = u64::try_from(id.into() - low).map_or(0, &code).wrapping_sub(1);
-            }
-        }
         match (self, values) {
             (Self::Dense(low, slots), Values::Integers(ids)) => with_slice!(ids, ids => {
-                each(&ids[rows], *low, out, |offset| slots.get(offset as usize).copied().unwrap_or(0));
+                for (number, &id) in out.iter_mut().zip(&ids[rows]) {
+                    let slot = usize::try_from(i128::from(id) - low).ok().and_then(|offset| slots.get(offset));
+                    *number = slot.copied().unwrap_or(0);
+                }
             }),
-            (Self::Hashed(low, memo), Values::Integers(ids)) => {
-                with_slice!(ids, ids => {
-                    ids[rows.clone()].iter().take(4096).for_each(|&id| memo.expect(&[(i128::from(id) - low) as u64]));
-                    each(&ids[rows], *low, out, |offset| memo.get(&[offset]));
-                });
-            }
-            (Self::Text(book), Values::Text(text)) if !text.encoding.is_binary() => {
-                for (position, row) in out.iter_mut().zip(rows) {
-                    let code = text.get(row).and_then(|id| book.find(&text.encoding.to_utf8(id)));
-                    *position = code.unwrap_or(0).wrapping_sub(1);
+            (Self::Hashed(low, memo), &Values::Integers(ids)) => {
+                for (rows, out) in runs(rows, BATCH).zip(out.chunks_mut(BATCH)) {
+                    memo.find_all(&offsets(ids, rows.clone(), *low)[..out.len()], out)?;
+                    // An id beyond 64 bits of the lowest wraps round, and may land on another.
+                    with_slice!(ids, ids => for (number, &id) in out.iter_mut().zip(&ids[rows]) {
+                        *number *= u32::from(u64::try_from(i128::from(id) - low).is_ok());
+                    });
                 }
             }
+            (Self::Text(lexicon), Values::Text(text)) if !text.encoding.is_binary() => lexicon.find_all(text, rows, out)?,
             (Self::Text(_), _) => return Err(column.wrong_type("text, as the pool's ids are")),
             _ => return Err(column.wrong_type("integers, as the pool's ids are")),
         }
+        out.iter_mut().for_each(|number| *number = number.wrapping_sub(1));
         Ok(())
     }
+}
+
+/// How far each of at most a batch of ids is above `low`.
+fn offsets(ids: Integers, rows: Range<usize>, low: i128) -> [[u64; 1]; BATCH] {
+    let mut offsets = [[0]; BATCH];
+    with_slice!(ids, ids => offsets.iter_mut().zip(&ids[rows]).for_each(|(offset, &id)| *offset = [(i128::from(id) - low) as u64]));
+    offsets
 }

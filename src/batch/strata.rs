@@ -71,9 +71,9 @@ fn split(joint: &Tally, source: &Source, within: bool, request: Request) -> Resu
     let Population { groups: tuples, layout, counts: pool } = &*joint.population;
     let subset = joint.subset()?;
     let first = tuples.attributes.len() - source.groups.len();
-    let (labels, stratum_of) = Groups::collect(tuples.attributes[..first].to_vec(), &tuples.ranks[..first], false)?;
+    let (labels, stratum_of) = Groups::collect(tuples.attributes[..first].to_vec(), tuples.ranks[..first].to_vec(), false)?;
     let (groups, group_of) =
-        Groups::collect(tuples.attributes[first..].to_vec(), &tuples.ranks[first..], source.missing == Missing::Group)?;
+        Groups::collect(tuples.attributes[first..].to_vec(), tuples.ranks[first..].to_vec(), source.missing == Missing::Group)?;
     Limit::Groups.check(groups.rows())?;
     if source.missing == Missing::Raise && groups.labelled < groups.rows() {
         first_unlabelled(source.groups)?;

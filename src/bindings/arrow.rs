@@ -49,7 +49,7 @@ impl ArrowColumn {
     }
 
     /// This column's integers as keys into `entries`, a column of one chunk.
-    fn keyed(&self, entries: &Self) -> PyResult<Self> {
+    pub fn keyed(&self, entries: &Self) -> PyResult<Self> {
         let [entry_data] = entries.chunks.as_slice() else { return Err(unreadable("its dictionary is in pieces")) };
         let chunks = self.chunks.iter().map(|keys| {
             let data_type =

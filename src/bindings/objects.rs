@@ -1,7 +1,6 @@
 //! Reads lists and arrays of Python objects, which takes the GIL.
 
-use arrow_array::types::Int32Type;
-use arrow_array::{Array, DictionaryArray, Int32Array, LargeBinaryArray, LargeStringArray};
+use arrow_array::{Array, LargeBinaryArray, LargeStringArray, UInt32Array};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -9,12 +8,15 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
 use super::arrow::ArrowColumn;
-use crate::encode::{Memo, TextBook};
+use crate::column::{Encoding, Strings, Text};
+use crate::encode::{Aliases, BATCH, Lexicon, Memo};
 use crate::error::Limit;
-use crate::machine::memory;
+use crate::machine::cpu::prefetch_at;
+use crate::machine::{memory, runs};
 
 const ITEMS_BETWEEN_SIGNAL_CHECKS: usize = 1 << 18;
-const ADDRESSES_KEPT: usize = 64;
+
+type Item<'a, 'py> = Borrowed<'a, 'py, PyAny>;
 
 /// A list, or a contiguous 1-D array of objects.
 #[derive(FromPyObject)]
@@ -38,83 +40,92 @@ impl<'py> Objects<'py> {
         }
     }
 
-    /// Visits the items until `visit` says false, and says whether it saw them all.
+    /// Visits the items, a batch and its first row at a time, until `visit` says false. Says
+    /// whether it saw them all.
     ///
-    /// Counting references would take as long as all the rest, so each item is only borrowed:
-    /// `visit` must take a reference of its own before it runs any Python code.
+    /// Counting references would take as long as all the rest, so the items are only borrowed:
+    /// `visit` must take references of its own before it runs any Python code.
     #[inline]
-    fn each(&self, mut visit: impl FnMut(usize, Borrowed<'_, 'py, PyAny>) -> PyResult<bool>) -> PyResult<bool> {
-        let (py, length) = (self.py(), self.len());
+    fn each(&self, mut visit: impl FnMut(usize, &[Item<'_, 'py>]) -> PyResult<bool>) -> PyResult<bool> {
+        let (py, mut items) = (self.py(), Vec::with_capacity(BATCH));
         if matches!(self, Self::Array(array) if !array.is_c_contiguous() || !array.is_aligned()) {
             return Err(InputError::new_err("an array of objects must be contiguous"));
         }
-        for row in 0..length {
-            if (row + 1) % ITEMS_BETWEEN_SIGNAL_CHECKS == 0 {
+        for rows in runs(0..self.len(), BATCH) {
+            if rows.end % ITEMS_BETWEEN_SIGNAL_CHECKS == 0 {
                 py.check_signals()?;
             }
-            // SAFETY: the list checks the index itself, and the array has `length` slots, as it
-            // cannot be resized while it is referred to. With the GIL held, the container keeps
-            // the item alive until Python code runs.
-            let item = unsafe {
-                Borrowed::from_ptr_or_err(
-                    py,
-                    match self {
-                        Self::List(list) => ffi::PyList_GetItem(list.as_ptr(), row as isize),
-                        Self::Array(array) => *array.data().cast::<*mut ffi::PyObject>().add(row),
-                    },
-                )
-            }?;
-            if !visit(row, item)? {
+            items.clear();
+            for row in rows.clone() {
+                // SAFETY: the list checks the index itself, and the array has that many slots, as
+                // it cannot be resized while it is referred to. With the GIL held, the container
+                // keeps the item alive until Python code runs.
+                let item = unsafe {
+                    Borrowed::from_ptr_or_err(
+                        py,
+                        match self {
+                            Self::List(list) => ffi::PyList_GetItem(list.as_ptr(), row as isize),
+                            Self::Array(array) => *array.data().cast::<*mut ffi::PyObject>().add(row),
+                        },
+                    )
+                }?;
+                // Asks for the object, and for what follows its header.
+                [0, 64].into_iter().for_each(|ahead| prefetch_at(item.as_ptr().cast::<u8>().wrapping_add(ahead)));
+                items.push(item);
+            }
+            if !visit(rows.start, &items)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// A code of -1 or more per item; `None` if `code_of` gives up on one. A column of labels tends
-    /// to repeat a few objects, and those are known again by their address.
+    /// A code per item; `None` if `code_all` gives up. That is given some items with their rows,
+    /// and says how many labels it now knows. A column of labels often repeats a few objects, and
+    /// those are known again by their address.
     fn code(
         &self,
-        mut code_of: impl FnMut(usize, Borrowed<'_, 'py, PyAny>) -> PyResult<Option<i32>>,
-    ) -> PyResult<Option<Vec<i32>>> {
-        let (mut by_address, mut kept_alive) = (Memo::<1>::for_rows(self.len())?, Vec::new());
-        let mut codes = memory::with_capacity(self.len())?;
-        let complete = self.each(|row, item| {
-            let address = [item.as_ptr().addr() as u64];
-            if let shifted @ 1.. = by_address.get(&address) {
-                codes.push(shifted as i32 - 2);
-                return Ok(true);
+        mut code_all: impl FnMut(&mut dyn Iterator<Item = usize>, &[Item<'_, 'py>], &mut [u32]) -> PyResult<Option<usize>>,
+    ) -> PyResult<Option<Vec<u32>>> {
+        let (mut addresses, mut aliases) = (Memo::<1>::for_rows(self.len())?, Aliases::default());
+        let (mut codes, mut kept_alive, mut labels) = (memory::zeroed(self.len())?, Vec::new(), Some(0));
+        let mut keys = [[0]; BATCH];
+        let complete = self.each(|first, items| {
+            let out = &mut codes[first..][..items.len()];
+            if labels.is_some_and(|labels| aliases.repeat(labels)) {
+                keys.iter_mut().zip(items).for_each(|(key, item)| *key = [item.as_ptr().addr() as u64]);
+                addresses.number_all(&keys[..items.len()], out)?;
+                aliases.resolve(out, addresses.size(), |firsts, codes| {
+                    let new: Vec<_> = firsts.iter().map(|&index| items[index]).collect();
+                    kept_alive.extend(new.iter().map(|item| Borrowed::to_owned(*item)));
+                    code_all(&mut firsts.iter().map(|index| first + index), &new, codes).map(|known| labels = known)
+                })?;
+            } else {
+                labels = code_all(&mut (first..), items, out)?;
             }
-            let keep = kept_alive.len() < ADDRESSES_KEPT;
-            kept_alive.extend(keep.then(|| item.to_owned()));
-            let Some(code) = code_of(row, item)? else { return Ok(false) };
-            if keep {
-                by_address.insert(address, (code + 2) as u32)?;
-            }
-            codes.push(code);
-            Ok(true)
+            Ok(labels.is_some())
         })?;
         Ok(complete.then_some(codes))
     }
 
     /// The values that `read` gives, and a mask if any are missing; `None` if it gives up on one.
-    fn unbox<T: Element + Default>(
-        &self,
-        read: impl Fn(Borrowed<PyAny>) -> Option<T>,
-    ) -> PyResult<Option<Unboxed<'py>>> {
+    fn unbox<T: Element + bytemuck::Zeroable + Clone>(&self, read: impl Fn(Item) -> Option<T>) -> PyResult<Option<Unboxed<'py>>> {
         let (mut values, mut missing) = (Vec::new(), Vec::new());
-        let complete = self.each(|row, item| {
-            let value = read(item);
-            if value.is_none() && !item.is_none() {
-                return Ok(false);
-            } else if value.is_none() {
-                memory::grow(&mut missing, self.len())?;
-                missing[row] = true;
+        let complete = self.each(|first, items| {
+            // Room for all is made only once the first batch has shown the type to be right.
+            let more = if first == 0 { items.len() } else { self.len().saturating_sub(first) };
+            memory::reserve(&mut values, more)?;
+            values.resize(first + items.len(), T::zeroed());
+            for ((row, &item), value) in (first..).zip(items).zip(&mut values[first..]) {
+                match read(item) {
+                    Some(read) => *value = read,
+                    None if item.is_none() => {
+                        memory::grow(&mut missing, self.len().max(row + 1))?;
+                        missing[row] = true;
+                    }
+                    None => return Ok(false),
+                }
             }
-            if values.is_empty() {
-                memory::reserve(&mut values, self.len())?;
-            }
-            values.push(value.unwrap_or_default());
             Ok(true)
         })?;
         let mask = (!missing.is_empty()).then(|| missing.into_pyarray(self.py()));
@@ -161,7 +172,7 @@ fn text<'a>(item: Borrowed<'a, '_, PyAny>) -> Option<Option<&'a str>> {
 #[pyfunction]
 pub fn pack_text(objects: Objects) -> PyResult<Option<ArrowColumn>> {
     let mut builder = arrow_array::builder::LargeStringBuilder::new();
-    let complete = objects.each(|_, item| Ok(text(item).map(|text| builder.append_option(text)).is_some()))?;
+    let complete = objects.each(|_, items| Ok(items.iter().all(|&item| text(item).map(|text| builder.append_option(text)).is_some())))?;
     Ok(complete.then(|| ArrowColumn::of(vec![builder.finish().into_data()])))
 }
 
@@ -172,44 +183,58 @@ fn limit(for_parts: bool) -> Limit {
 /// As `pack_text`, but dictionary-coded, since labels repeat.
 #[pyfunction]
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
-    let mut coder = TextBook::default();
-    let codes = objects.code(|_, item| {
-        let Some(text) = text(item) else { return Ok(None) };
-        limit(for_parts).check(coder.size())?;
-        Ok(Some(text.map_or(Ok(0), |text| coder.code(text.as_bytes()))? as i32))
+    let (mut lexicon, mut bytes, mut ends) = (Lexicon::for_rows(objects.len())?, Vec::new(), [0; BATCH + 1]);
+    let mut missing = Vec::new();
+    let codes = objects.code(|_, items, codes| {
+        bytes.clear();
+        for (index, (&item, end)) in items.iter().zip(&mut ends[1..]).enumerate() {
+            match text(item) {
+                Some(Some(text)) => memory::reserve(&mut bytes, text.len()).map(|()| bytes.extend_from_slice(text.as_bytes()))?,
+                Some(None) => missing.push(index),
+                None => return Ok(None),
+            }
+            *end = bytes.len() as i64;
+        }
+        // The last strings are read with wide loads too.
+        bytes.extend([0; 64]);
+        let text = Text { strings: Strings::Offsets64(&ends, &bytes), encoding: Encoding::Utf8 };
+        lexicon.number_all(&text, 0..items.len(), codes)?;
+        missing.drain(..).for_each(|index| codes[index] = 0);
+        // A missing item was numbered as the empty string.
+        limit(for_parts).check(lexicon.size().saturating_sub(1))?;
+        Ok(Some(lexicon.size()))
     })?;
-    let Some(codes) = codes else { return Ok(None) };
     // Entry 0 is the missing label.
     let entries: LargeBinaryArray =
-        (0..=coder.size() as u32).map(|code| (code > 0).then(|| coder.string(code))).collect();
-    let column = LargeStringArray::try_from_binary(entries).and_then(|entries| {
-        DictionaryArray::<Int32Type>::try_new(Int32Array::from(codes), std::sync::Arc::new(entries))
-    });
-    Ok(column.ok().map(|column| ArrowColumn::of(vec![column.into_data()])))
+        (0..=lexicon.size() as u32).map(|code| (code > 0).then(|| lexicon.string(code))).collect();
+    let (Some(codes), Ok(entries)) = (codes, LargeStringArray::try_from_binary(entries)) else { return Ok(None) };
+    let [keys, entries] = [UInt32Array::from(codes).into_data(), entries.into_data()].map(|data| ArrowColumn::of(vec![data]));
+    keys.keyed(&entries).map(Some)
 }
 
-type Factors<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyList>, Vec<usize>);
+type Factors<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyList>, Vec<usize>);
 
-/// For labels of any other type: a code per item (-1 if missing), the distinct labels, and the
+/// For labels of any other type: a code per item (0 if missing), the labels of codes 1 and up, and the
 /// first row of each type. The types matter because equal objects, such as `1` and `True`, share a code.
 #[pyfunction]
 pub fn factorize<'py>(objects: Objects<'py>, for_parts: bool) -> PyResult<Factors<'py>> {
     let (known, mut types, mut type_rows) = (PyDict::new(objects.py()), Vec::new(), Vec::new());
-    let codes = objects.code(|row, item| {
-        if is_missing(item) {
-            return Ok(Some(-1));
+    let codes = objects.code(|rows, items, codes| {
+        let items: Vec<_> = items.iter().map(|item| Borrowed::to_owned(*item)).collect();
+        for ((row, item), code) in rows.zip(&items).zip(codes).filter(|((_, item), _)| !is_missing(item.as_borrowed())) {
+            if !types.contains(&item.get_type_ptr()) {
+                types.push(item.get_type_ptr());
+                type_rows.push(row);
+            }
+            *code = match known.get_item(item)? {
+                Some(code) => code.extract()?,
+                None => {
+                    limit(for_parts).check(known.len() + 1)?;
+                    known.set_item(item, known.len() + 1).map(|()| known.len() as u32)?
+                }
+            };
         }
-        let item = item.to_owned();
-        if !types.contains(&item.get_type_ptr()) {
-            types.push(item.get_type_ptr());
-            type_rows.push(row);
-        }
-        if let Some(code) = known.get_item(&item)? {
-            return code.extract().map(Some);
-        }
-        limit(for_parts).check(known.len() + 1)?;
-        known.set_item(&item, known.len())?;
-        Ok(Some(known.len() as i32 - 1))
+        Ok(Some(known.len()))
     })?;
     Ok((codes.unwrap_or_default().into_pyarray(objects.py()), known.keys(), type_rows))
 }

@@ -111,7 +111,7 @@ impl<'a> Counter<'a> {
             grouper: Grouper::new(
                 groups,
                 rows.clone(),
-                if groups.len() > 1 { spare.min((1 << 18) / stride) } else { spare },
+                if groups.len() > 1 { spare.min(rows.len().clamp(64, 1 << 18) / stride) } else { spare },
             ),
             layout,
             scores: scores.map(|column| NumberReader::new(column, bounds)),
@@ -155,7 +155,7 @@ impl<'a> Counter<'a> {
         let (keys, grouper) = (self.keys.as_mut_slice(), &mut self.keyer.grouper);
         grouper.encode(block.clone(), keys)?;
         // Code 0 and unused codes take cells, but are no groups.
-        self.room.check(grouper.size().saturating_sub(grouper.most_unused()), self.stride)?;
+        self.room.check(grouper.least_used(), self.stride)?;
         let (scores, codes) = self.keyer.classes(block.clone(), keys)?;
         self.table.grow(codes * self.stride)?;
         if let Some(selected) = &mut self.selected {

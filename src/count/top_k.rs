@@ -118,20 +118,7 @@ pub fn ranking(scores: &[f64], k: usize) -> Result<Vec<u32>> {
     let mut best: Vec<(u64, u32)> = memory::with_capacity(k.min(scores.len()) + cut.tied)?;
     let keep = |row: usize| best.push((!float_key(scores[row]), row as u32));
     vectorized!(simd => each_match(simd, scores, |scores: f64x8<_>| scores.simd_ge(cut.score), keep));
-    // Halved until each part sorts in a moment, for the threads and for Ctrl-C.
-    let mut parts = vec![best.as_mut_slice()];
-    while parts[0].len() > 1 << 20 || (parts.len() == 1 && parts[0].len() > 1 << 14) {
-        let work = parts.len() * parts[0].len() * 8;
-        let halves = threads::map(parts, work, |part| {
-            interrupt::checkpoint(part.len())?;
-            let middle = part.len() / 2;
-            part.select_nth_unstable(middle);
-            Ok(<[_; 2]>::from(part.split_at_mut(middle)))
-        })?;
-        parts = halves.into_iter().flatten().collect();
-    }
-    let work = parts.len() * parts[0].len() * 16;
-    threads::map(parts, work, |part| interrupt::checkpoint(part.len()).map(|()| part.sort_unstable()))?;
+    threads::sort_by_key(&mut best, |&entry| entry)?;
     let mut rows = memory::with_capacity(best.len())?;
     rows.extend(best.iter().map(|&(_, row)| row));
     Ok(rows)

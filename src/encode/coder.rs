@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
-use super::text::{CORRUPT, TextCoder};
+use super::text::TextCoder;
+use super::{CORRUPT, Lexicon};
 use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{replace_zeros, vectorized};
 use crate::machine::memory;
 
 pub struct Coder<'a> {
@@ -18,6 +19,9 @@ pub struct Coder<'a> {
     expected_rows: usize,
     /// The dictionary in use and, for each entry met so far, its code plus one.
     dictionary: Option<(&'a Chunk<'a>, Vec<u32>)>,
+    spare_codes: usize,
+    /// How many entries were coded before any row used them.
+    coded_ahead: usize,
     valid: Vec<u8>,
 }
 
@@ -31,23 +35,31 @@ impl<'a> Coder<'a> {
             numbers: NumberCoder::new(column, rows, spare_codes),
             text: None,
             dictionary: None,
+            spare_codes,
+            coded_ahead: 0,
             valid: Vec::new(),
         }
     }
 
     /// One more than the highest code so far.
     pub fn size(&self) -> usize {
-        1 + self.text.as_ref().map_or(self.numbers.size(), |text| text.book.size())
+        1 + self.text.as_ref().map_or(self.numbers.size(), |text| text.lexicon.size())
     }
 
     /// How many codes could turn out to stand for no item.
     pub fn most_unused(&self) -> usize {
-        1 + self.numbers.widest as usize
+        1 + self.numbers.widest as usize + self.coded_ahead
+    }
+
+    /// 1 if no row can have code 0.
+    pub fn lowest_code(&self) -> u32 {
+        let is_full = |chunk: &Chunk| chunk.nulls.is_none() && !matches!(chunk.values, Values::Null | Values::Dictionary(..));
+        self.column.chunks().iter().all(is_full).into()
     }
 
     /// Room worth leaving for rare labels that the first block did not show.
-    pub(super) fn likely_more(&self) -> u64 {
-        if self.numbers.widest > 0 { 0 } else { self.size().min(8) as u64 / 2 }
+    pub(super) fn likely_more(&self) -> u32 {
+        if self.numbers.widest > 0 { 0 } else { self.size().min(8) as u32 / 2 }
     }
 
     pub(super) fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
@@ -85,16 +97,14 @@ impl<'a> Coder<'a> {
             Values::Integers(integers) => {
                 with_slice!(integers, slice => numbers.encode_integers(&slice[rows], valid, expected, out))?;
             }
-            Values::F32(floats) => {
-                numbers.encode_keys(floats[rows].iter().map(|&x| float_key(x.into())), expected, out)?
-            }
-            Values::F64(floats) => numbers.encode_keys(floats[rows].iter().map(|&x| float_key(x)), expected, out)?,
+            Values::F32(floats) => numbers.encode_keys(&floats[rows], |x| float_key(x.into()), expected, out)?,
+            Values::F64(floats) => numbers.encode_keys(&floats[rows], float_key, expected, out)?,
             Values::Bools(bools) => {
                 let mut flags = vec![0; rows.len()];
                 bools.unpack(rows, &mut flags);
                 numbers.encode_integers(&flags, None, expected, out)?;
             }
-            Values::Text(text) => self.text.get_or_insert_default().encode(&text.strings, rows, expected, out)?,
+            Values::Text(text) => self.text_coder()?.encode(text, rows, out)?,
             Values::Dictionary(keys, entries) => with_slice!(keys, slice => self.look_up(&slice[rows], entries, out))?,
             Values::Null => out.fill(0),
         }
@@ -105,38 +115,50 @@ impl<'a> Coder<'a> {
         Ok(())
     }
 
+    fn text_coder(&mut self) -> Result<&mut TextCoder> {
+        match &mut self.text {
+            Some(text) => Ok(text),
+            none => Ok(none.insert(TextCoder::new(self.expected_rows)?.into())),
+        }
+    }
+
     /// Entries are coded when first met, so those that no row uses cost nothing.
     fn look_up<T: Integer>(&mut self, keys: &[T], entries: &'a Chunk<'a>, out: &mut [u32]) -> Result<()> {
         let mut codes = match self.dictionary.take() {
             Some((current, codes)) if current.is_same_text(entries) || std::ptr::eq(current, entries) => codes,
             _ => memory::zeroed(entries.length)?,
         };
-        // Usually every key has been met before, and this pass without a branch is all it takes.
-        let (mut all_known, known) = (true, codes.as_slice());
+        let known = codes.as_slice();
         for (code, key) in out.iter_mut().zip(keys) {
-            *code = known.get(key.to_word() as usize).copied().unwrap_or(0).wrapping_sub(1);
-            all_known &= *code != CORRUPT;
+            *code = known.get(key.to_word() as usize).copied().unwrap_or(0);
         }
-        for (code, key) in out.iter_mut().zip(keys).take_while(|_| !all_known).filter(|(code, _)| **code == CORRUPT) {
-            let key = key.to_word() as usize;
-            match codes.get_mut(key) {
-                None => *code = CORRUPT,
-                Some(known @ 0) => {
-                    match &entries.values {
-                        // Each entry comes only once, so a memo would be wasted on it.
-                        Values::Text(text) if !entries.is_null(key) => {
-                            let book = &mut self.text.get_or_insert_default().book;
-                            *code = text.get(key).map_or(Ok(CORRUPT), |string| book.code(string))?;
-                        }
-                        _ => self.encode_chunk(entries, key..key + 1, std::slice::from_mut(code))?,
-                    }
-                    *known = code.wrapping_add(1);
+        let mut new = 0;
+        vectorized!(simd => replace_zeros(simd, out, |index| {
+            let key = keys[index].to_word() as usize;
+            let Some(known) = codes.get_mut(key) else { return Ok(0) };
+            if *known == 0 {
+                match &entries.values {
+                    Values::Text(text) if !entries.is_null(key) => *known = self.text_coder()?.lexicon.number(text, key)?,
+                    _ => self.encode_chunk(entries, key..key + 1, std::slice::from_mut(known))?,
                 }
-                Some(known) => *code = *known - 1,
+                (*known, new) = (known.wrapping_add(1), new + 1);
             }
+            Ok(*known)
+        }))?;
+        // 0 is left where a key or its entry is corrupt, and so becomes `CORRUPT`.
+        vectorized!(out.iter_mut().for_each(|code| *code = code.wrapping_sub(1)));
+        // So many are in use that coding them all, in order, is quicker.
+        if new > 512 && self.coded_ahead + entries.length <= self.spare_codes.min(self.expected_rows / 4) {
+            self.coded_ahead += entries.length;
+            self.encode_chunk(entries, 0..entries.length, &mut codes)?;
+            codes.iter_mut().for_each(|code| *code = code.wrapping_add(1));
         }
         self.dictionary = Some((entries, codes));
         Ok(())
+    }
+
+    pub(super) fn lexicon(&self) -> Option<&Lexicon> {
+        self.text.as_ref().map(|text| &text.lexicon)
     }
 
     /// The key that stands for a missing label: NaN's, or that of the column's blank.
@@ -148,7 +170,7 @@ impl<'a> Coder<'a> {
     pub fn label(&self, code: u32) -> Option<Label<'_>> {
         match (self.kind, &self.text) {
             _ if code == 0 => None,
-            (Kind::Text(encoding), Some(text)) => Some(Label::text(encoding, encoding.to_utf8(text.book.string(code)))),
+            (Kind::Text(encoding), Some(text)) => Some(Label::text(encoding, text.lexicon.string(code).into())),
             (kind, _) => {
                 Some(self.numbers.key(code)).filter(|&key| Some(key) != self.missing_key()).map(|key| kind.label(key))
             }

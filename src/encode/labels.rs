@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use super::numbers::{float_of_key, integer_key};
-use super::{Coder, rank_keys};
 use crate::column::{Encoding, Integers, Values};
 use crate::error::Result;
-use crate::machine::{interrupt, memory};
+use crate::machine::memory;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Label<'a> {
@@ -68,10 +67,10 @@ impl Kind {
 /// belong to no item.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Labels {
-    kind: Kind,
+    pub(super) kind: Kind,
     /// The keys of numbers, or where each string ends in `bytes`.
-    keys: Vec<u64>,
-    bytes: Vec<u8>,
+    pub(super) keys: Vec<u64>,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl Labels {
@@ -135,79 +134,4 @@ impl Labels {
         let start = rank.checked_sub(1).map_or(0, |previous| self.keys[previous]);
         Some((0, Some(&self.bytes[start as usize..key as usize])))
     }
-
-    /// Sorts the labels of several coders of one column. Also returns the rank of each code, one
-    /// coder after another.
-    pub fn merge<'a>(coders: impl Iterator<Item = &'a Coder<'a>> + Clone) -> Result<(Self, Vec<u32>)> {
-        let first = coders.clone().next();
-        let kind = first.map_or(Kind::Signed, |coder| coder.kind);
-        let codes = coders.clone().map(Coder::size).sum();
-        let (labels, ranks) = match kind {
-            Kind::Text(encoding) => Self::sort_text(encoding, coders.clone(), codes)?,
-            _ => Self::sort_numbers(kind, coders.clone(), codes, first.and_then(Coder::missing_key))?,
-        };
-        let (mut ranks, mut with_missing) = (ranks.as_slice(), memory::with_capacity(codes)?);
-        for coder in coders {
-            with_missing.push(labels.size() as u32);
-            with_missing.extend_from_slice(ranks.split_off(..coder.size() - 1).unwrap_or_default());
-        }
-        Ok((labels, with_missing))
-    }
-
-    fn sort_numbers<'a>(
-        kind: Kind,
-        coders: impl Iterator<Item = &'a Coder<'a>>,
-        codes: usize,
-        missing_key: Option<u64>,
-    ) -> Result<(Self, Vec<u32>)> {
-        let mut all = memory::with_capacity(codes)?;
-        coders.for_each(|coder| all.extend(coder.numbers.keys()));
-        let (mut ranks, mut keys) = rank_keys(&all)?;
-        if let Some(missing) = missing_key.and_then(|key| keys.binary_search(&key).ok()) {
-            keys.remove(missing);
-            let (missing, last) = (missing as u32, keys.len() as u32);
-            for rank in &mut ranks {
-                *rank = if *rank == missing { last } else { *rank - u32::from(*rank > missing) };
-            }
-        }
-        Ok((Self { kind, keys, bytes: Vec::new() }, ranks))
-    }
-
-    fn sort_text<'a>(
-        encoding: Encoding,
-        coders: impl Iterator<Item = &'a Coder<'a>>,
-        codes: usize,
-    ) -> Result<(Self, Vec<u32>)> {
-        let mut strings = memory::with_capacity(codes)?;
-        for book in coders.filter_map(|coder| coder.text.as_ref().map(|text| &text.book)) {
-            strings.extend((1..=book.size() as u32).map(|code| encoding.to_utf8(book.string(code))));
-        }
-        // Most comparisons are settled by the eight bytes that follow what all strings share.
-        let shared = strings.iter().fold(usize::MAX, |shared, string| {
-            string.iter().zip(&*strings[0]).take(shared).take_while(|(ours, theirs)| ours == theirs).count()
-        });
-        let mut order = memory::with_capacity(strings.len())?;
-        order.extend(strings.iter().zip(0_u32..).map(|(string, index)| (leading_word(&string[shared..]), index)));
-        order.sort_unstable_by_key(|&(word, _)| word);
-
-        let mut labels =
-            Self { kind: Kind::Text(encoding), keys: memory::with_capacity(order.len())?, bytes: Vec::new() };
-        let mut ranks = memory::zeroed(strings.len())?;
-        let string = |&(_, index): &(u64, u32)| &*strings[index as usize];
-        for alike in order.chunk_by_mut(|a, b| a.0 == b.0) {
-            interrupt::checkpoint(16 * alike.len())?;
-            alike.sort_unstable_by_key(string);
-            for same in alike.chunk_by(|a, b| string(a) == string(b)) {
-                same.iter().for_each(|&(_, index)| ranks[index as usize] = labels.size() as u32);
-                memory::reserve(&mut labels.bytes, string(&same[0]).len())?;
-                labels.bytes.extend_from_slice(string(&same[0]));
-                labels.keys.push(labels.bytes.len() as u64);
-            }
-        }
-        Ok((labels, ranks))
-    }
-}
-
-fn leading_word(string: &[u8]) -> u64 {
-    string.iter().take(8).enumerate().fold(0, |word, (index, &byte)| word | u64::from(byte) << (56 - 8 * index))
 }

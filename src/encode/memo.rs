@@ -1,29 +1,28 @@
-//! A hash table from fixed-width keys to non-zero codes.
+//! Numbers fixed-width keys from 1, in the order they are first met.
 //!
-//! It is kept sparse and holds its keys inline, so that a hit is one load and one well-predicted
-//! branch. That makes it quicker than a general hash map for the few labels a column usually has.
+//! The table is sparse and holds only the numbers, so nearly every key is in its home slot. A
+//! batch is looked up there in passes that have no branch, whose cache misses overlap, and only
+//! the few keys that are new or displaced are then probed for one by one.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 
 use crate::error::Result;
-use crate::machine::cpu::prefetch;
+use crate::machine::cpu::{replace_zeros, vectorized};
 use crate::machine::memory;
 
-#[derive(Clone, Copy)]
-struct Slot<const N: usize> {
-    key: [u64; N],
-    /// 0 in an empty slot.
-    code: u32,
-}
-
-// SAFETY: both fields are integers, for which zero is a valid value.
-unsafe impl<const N: usize> bytemuck::Zeroable for Slot<N> {}
+/// Keys are looked up this many at a time, so that they stay in the L1 cache.
+pub const BATCH: usize = 256;
 
 pub struct Memo<const N: usize> {
-    slots: Vec<Slot<N>>,
-    length: usize,
+    /// 0 in an empty slot.
+    slots: Vec<u32>,
+    /// By number, after a placeholder.
+    keys: Vec<[u64; N]>,
+    /// How many keys it takes before the table grows.
+    room: usize,
     /// Random, so that no fixed set of labels can make every key collide.
     seeds: [[u64; 2]; N],
 }
@@ -31,37 +30,78 @@ pub struct Memo<const N: usize> {
 impl<const N: usize> Memo<N> {
     /// A table for about `rows` look-ups. Collisions cost most where there are many of those.
     pub fn for_rows(rows: usize) -> Result<Self> {
-        Self::with_slots((rows / 16).clamp(32, 1024))
+        let slots = if rows < 1 << 12 { 1 << 8 } else { 1 << 10 };
+        Self::new(slots, room_in(slots))
     }
 
     /// A table that will not have to grow for this many keys.
     pub fn with_room(keys: usize) -> Result<Self> {
-        Self::with_slots(2 * keys + 2)
+        let slots = (4 * keys).next_power_of_two().max(64);
+        Self::new(slots, room_in(slots).max(keys))
     }
 
-    fn with_slots(slots: usize) -> Result<Self> {
+    /// An empty table of this size, for keys of another width.
+    pub fn emptied<const M: usize>(&self) -> Result<Memo<M>> {
+        Memo::new(self.slots.len(), self.room)
+    }
+
+    fn new(slots: usize, room: usize) -> Result<Self> {
         let random = RandomState::default();
         let seeds = std::array::from_fn(|word| [0, 1].map(|half| random.hash_one((word, half)) | 1));
-        Ok(Self { slots: memory::zeroed(slots.next_power_of_two())?, length: 0, seeds })
+        let mut keys = memory::with_capacity(room + 1)?;
+        keys.push([0; N]);
+        Ok(Self { slots: memory::zeroed(slots)?, keys, room, seeds })
+    }
+
+    /// In order of their numbers.
+    pub fn keys(&self) -> &[[u64; N]] {
+        &self.keys[1..]
     }
 
     pub fn size(&self) -> usize {
-        self.length
+        self.keys.len() - 1
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = ([u64; N], u32)> {
-        self.slots.iter().filter(|slot| slot.code != 0).map(|slot| (slot.key, slot.code))
-    }
-
-    /// Whether look-ups would wait on the cache, so that `expect` is worth its cost.
-    pub fn is_large(&self) -> bool {
-        self.slots.len() * size_of::<Slot<N>>() > 1 << 19
-    }
-
-    /// Starts loading the slot of a key that will soon be looked up.
+    /// The key's number, which is a new one if the key is.
     #[inline(always)]
-    pub fn expect(&self, key: &[u64; N]) {
-        prefetch(&self.slots, self.hash(key) & (self.slots.len() - 1));
+    pub fn number(&mut self, key: &[u64; N]) -> Result<u32> {
+        let slot = self.slot(key);
+        if self.slots[slot] != 0 {
+            return Ok(self.slots[slot]);
+        }
+        if self.size() == self.room {
+            return self.grow_for(*key);
+        }
+        self.slots[slot] = self.keys.len() as u32;
+        self.keys.push(*key);
+        Ok(self.size() as u32)
+    }
+
+    pub fn number_all(&mut self, keys: &[[u64; N]], out: &mut [u32]) -> Result<()> {
+        vectorized!(simd => {
+            self.find_at_home(keys, out);
+            replace_zeros(simd, out, #[inline(always)] |index| self.number(&keys[index]))
+        })
+    }
+
+    /// Writes 0 for a key that is unknown.
+    pub fn find_all(&self, keys: &[[u64; N]], out: &mut [u32]) -> Result<()> {
+        vectorized!(simd => {
+            self.find_at_home(keys, out);
+            replace_zeros(simd, out, #[inline(always)] |index| Ok(self.slots[self.slot(&keys[index])]))
+        })
+    }
+
+    #[inline(always)]
+    fn find_at_home(&self, keys: &[[u64; N]], out: &mut [u32]) {
+        let (slots, known) = (self.slots.as_slice(), self.keys.as_slice());
+        let Some(last) = slots.len().checked_sub(1) else { return };
+        for (number, key) in out.iter_mut().zip(keys) {
+            *number = slots[self.hash(key) & last];
+        }
+        for (number, key) in out.iter_mut().zip(keys) {
+            *number = select_unpredictable(same(&known[*number as usize], key), *number, 0);
+        }
     }
 
     #[inline(always)]
@@ -76,43 +116,40 @@ impl<const N: usize> Memo<N> {
         (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
     }
 
-    /// The slot that holds `key`, or the empty one where it belongs.
+    /// The slot that holds the number of `key`, or the empty one where it belongs.
     #[inline(always)]
     fn slot(&self, key: &[u64; N]) -> usize {
-        let mut index = self.hash(key);
+        let mut slot = self.hash(key);
         loop {
-            index &= self.slots.len() - 1;
-            let slot = &self.slots[index];
-            if (0..N).fold(0, |difference, word| difference | (slot.key[word] ^ key[word])) == 0 || slot.code == 0 {
-                return index;
+            slot &= self.slots.len() - 1;
+            if self.slots[slot] == 0 || same(&self.keys[self.slots[slot] as usize], key) {
+                return slot;
             }
-            index += 1;
+            slot += 1;
         }
     }
 
-    /// 0 if the key is unknown.
-    #[inline(always)]
-    pub fn get(&self, key: &[u64; N]) -> u32 {
-        self.slots[self.slot(key)].code
-    }
-
-    /// Adds a key that is not in the table.
-    pub fn insert(&mut self, key: [u64; N], code: u32) -> Result<()> {
-        let sparsity = match self.slots.len() {
-            ..0x4000 => 8,
-            0x4000..0x10_0000 => 4,
-            _ => 2,
-        };
-        if self.length * sparsity >= self.slots.len() {
-            let larger = memory::zeroed(self.slots.len() * if sparsity > 2 { 4 } else { 2 })?;
-            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.code != 0) {
-                let index = self.slot(&slot.key);
-                self.slots[index] = slot;
-            }
+    #[cold]
+    fn grow_for(&mut self, key: [u64; N]) -> Result<u32> {
+        let slots = self.slots.len() * if self.slots.len() < 1 << 20 { 4 } else { 2 };
+        let room = room_in(slots);
+        memory::reserve(&mut self.keys, room - self.room)?;
+        (self.slots, self.room) = (memory::zeroed(slots)?, room);
+        self.keys.push(key);
+        for (key, number) in self.keys.iter().zip(0..).skip(1) {
+            let slot = self.slot(key);
+            self.slots[slot] = number;
         }
-        let index = self.slot(&key);
-        self.slots[index] = Slot { key, code };
-        self.length += 1;
-        Ok(())
+        Ok(self.size() as u32)
     }
+}
+
+/// A large table is fuller, to save memory.
+fn room_in(slots: usize) -> usize {
+    slots / if slots < 1 << 20 { 8 } else { 4 }
+}
+
+#[inline(always)]
+fn same<const N: usize>(ours: &[u64; N], theirs: &[u64; N]) -> bool {
+    (0..N).fold(0, |difference, word| difference | (ours[word] ^ theirs[word])) == 0
 }

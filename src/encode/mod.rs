@@ -2,20 +2,28 @@
 //!
 //! Each thread has its own coders. Code 0 is a missing label, and a code never changes once it is
 //! given, so a table of counts only ever grows at its end. Codes follow no order; at the end
-//! [`Labels::merge`] ranks the labels of all threads, which keeps hash order out of results.
+//! [`Sorted`] ranks the labels of all threads, which keeps hash order out of results.
 
+mod aliases;
+mod book;
 mod coder;
 mod grouper;
+mod joint;
+mod keys;
 mod labels;
+mod lexicon;
 mod memo;
 mod numbers;
 mod rank;
+mod sorted;
 mod text;
 
+pub use aliases::Aliases;
 pub use coder::Coder;
 pub use grouper::Grouper;
 pub use labels::{Label, Labels};
-pub use memo::Memo;
+pub use lexicon::{CORRUPT, Lexicon};
+pub use memo::{BATCH, Memo};
 pub use numbers::float_key;
 pub use rank::{rank_keys, rank_tuples};
-pub use text::TextBook;
+pub use sorted::Sorted;

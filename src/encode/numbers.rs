@@ -6,11 +6,10 @@
 
 use std::ops::Range;
 
-use super::Memo;
+use super::{BATCH, Memo};
 use crate::column::{Column, Integer, Values, with_slice};
 use crate::error::Result;
 use crate::machine::cpu::{prefetch, vectorized};
-use crate::machine::memory;
 
 /// A window this small is cheap whatever part of it is used.
 const SMALL_WINDOW: i128 = 256;
@@ -42,8 +41,7 @@ pub struct NumberCoder {
     /// Codes `1..=span` stand for `base..base + span`.
     span: u64,
     pub widest: u64,
-    outsiders: Vec<u64>,
-    memo: Option<Memo<1>>,
+    outsiders: Option<Memo<1>>,
 }
 
 impl NumberCoder {
@@ -80,19 +78,28 @@ impl NumberCoder {
         }
     }
 
+    fn outsiders(&self) -> &[u64] {
+        self.outsiders.as_ref().map_or(&[], |memo| memo.keys().as_flattened())
+    }
+
     /// How many codes there are, not counting 0.
     pub fn size(&self) -> usize {
-        self.span as usize + self.outsiders.len()
+        self.span as usize + self.outsiders().len()
     }
 
     pub fn key(&self, code: u32) -> u64 {
         let offset = u64::from(code) - 1;
-        if offset < self.span { self.base_key + offset } else { self.outsiders[(offset - self.span) as usize] }
+        if offset < self.span { self.base_key + offset } else { self.outsiders()[(offset - self.span) as usize] }
     }
 
     /// The keys of codes 1 and up.
     pub fn keys(&self) -> impl Iterator<Item = u64> {
-        (0..self.span).map(|offset| self.base_key + offset).chain(self.outsiders.iter().copied())
+        (0..self.span).map(|offset| self.base_key + offset).chain(self.outsiders().iter().copied())
+    }
+
+    /// The first and last key, if every code is in the window.
+    pub fn window(&self) -> Option<(u64, u64)> {
+        (self.span > 0 && self.outsiders().is_empty()).then(|| (self.base_key, self.base_key + (self.span - 1)))
     }
 
     pub fn encode_integers<T: Integer>(
@@ -113,12 +120,12 @@ impl NumberCoder {
                     vectorized!(offsets(known, base, out, |code| code))
                 }
             };
-            if furthest < self.span || (furthest < self.widest && self.outsiders.is_empty()) {
+            if furthest < self.span || (furthest < self.widest && self.outsiders().is_empty()) {
                 self.span = self.span.max(furthest + 1);
                 return Ok(());
             }
         }
-        self.encode_keys(integers.iter().map(|&integer| integer_key(integer)), expected_rows, out)
+        self.encode_keys(integers, integer_key, expected_rows, out)
     }
 
     /// False if some integer lies outside the window as it stands.
@@ -139,28 +146,31 @@ impl NumberCoder {
             })
     }
 
-    pub fn encode_keys(
+    pub fn encode_keys<T: Copy>(
         &mut self,
-        keys: impl Iterator<Item = u64> + Clone,
+        values: &[T],
+        key_of: impl Fn(T) -> u64,
         expected_rows: usize,
         out: &mut [u32],
     ) -> Result<()> {
-        let memo = match &mut self.memo {
+        let memo = match &mut self.outsiders {
             Some(memo) => memo,
             none => none.insert(Memo::for_rows(expected_rows)?),
         };
-        memory::reserve(&mut self.outsiders, out.len())?;
-        if memo.is_large() {
-            keys.clone().for_each(|key| memo.expect(&[key]));
-        }
-        for (code, key) in out.iter_mut().zip(keys) {
-            let offset = key.wrapping_sub(self.base_key);
-            *code = if offset < self.span { offset as u32 + 1 } else { memo.get(&[key]) };
-            if *code == 0 {
-                self.outsiders.push(key);
-                *code = self.span as u32 + self.outsiders.len() as u32;
-                memo.insert([key], *code)?;
+        if self.span > 0 {
+            for (code, key) in out.iter_mut().zip(values.iter().map(|&value| key_of(value))) {
+                let offset = key.wrapping_sub(self.base_key);
+                *code = if offset < self.span { offset as u32 + 1 } else { self.span as u32 + memo.number(&[key])? };
             }
+            return Ok(());
+        }
+        let mut keys = [[0]; BATCH];
+        for (values, out) in values.chunks(BATCH).zip(out.chunks_mut(BATCH)) {
+            (0..BATCH).step_by(64 / size_of::<T>()).for_each(|line| prefetch(values, BATCH + line));
+            vectorized!(for (key, &value) in keys.iter_mut().zip(values) {
+                *key = [key_of(value)];
+            });
+            memo.number_all(&keys[..values.len()], out)?;
         }
         Ok(())
     }

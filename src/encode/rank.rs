@@ -1,40 +1,44 @@
 //! Dense ranks: equal keys share a rank, and ranks have no gaps.
 
 use crate::error::Result;
-use crate::machine::memory;
+use crate::machine::cpu::vectorized;
+use crate::machine::{memory, threads};
 
 /// The rank of each key, and the distinct keys in order.
-pub fn rank_keys(keys: &[u64]) -> Result<(Vec<u32>, Vec<u64>)> {
+pub fn rank_keys<K>(keys: Vec<K>) -> Result<(Vec<u32>, Vec<K>)>
+where
+    K: Copy + Ord + Send + Into<u64> + bytemuck::Zeroable,
+{
     let mut ranks = memory::with_capacity(keys.len())?;
-    let mut distinct = memory::with_capacity(keys.len() + 1)?;
-    if keys.is_sorted_by(|a, b| a < b) {
-        ranks.extend(0..keys.len() as u32);
-        distinct.extend_from_slice(keys);
+    let ascends = |keys: &[K], next: &[K]| keys.iter().zip(next).fold(true, |all, (key, next)| all & (key < next));
+    if vectorized!(keys.chunks(256).zip(keys.get(1..).unwrap_or_default().chunks(256)).all(#[inline(always)] |(a, b)| ascends(a, b))) {
+        vectorized!(ranks.extend(0..keys.len() as u32));
+        return Ok((ranks, keys));
+    }
+    let (low, high) = vectorized!(keys.iter().fold((keys[0], keys[0]), |(low, high), &key| (low.min(key), high.max(key))));
+    let offset = |key: K| (key.into() - low.into()) as usize;
+    ranks.resize(keys.len(), 0);
+    if high.into() - low.into() <= 4 * keys.len() as u64 + 64 {
+        let mut table: Vec<u32> = memory::zeroed(offset(high) + 1)?;
+        keys.iter().for_each(|&key| table[offset(key)] = 1);
+        let count = table.iter_mut().fold(0, |count, slot| count + std::mem::replace(slot, count));
+        let mut distinct = memory::zeroed(count as usize)?;
+        for (rank, &key) in ranks.iter_mut().zip(&keys) {
+            *rank = table[offset(key)];
+            distinct[*rank as usize] = key;
+        }
         return Ok((ranks, distinct));
     }
-    let (low, high) = keys.iter().fold((u64::MAX, 0), |(low, high), &key| (low.min(key), high.max(key)));
-    if high - low <= 4 * keys.len() as u64 + 64 {
-        let mut table: Vec<u32> = memory::zeroed((high - low) as usize + 1)?;
-        keys.iter().for_each(|&key| table[(key - low) as usize] = 1);
-        // Branch-free: each key is written, and kept only if it occurs.
-        memory::grow(&mut distinct, keys.len().min(table.len()) + 1)?;
-        let mut count = 0;
-        for (offset, slot) in table.iter_mut().enumerate() {
-            distinct[count as usize] = low + offset as u64;
-            count += std::mem::replace(slot, count);
-        }
-        distinct.truncate(count as usize);
-        ranks.extend(keys.iter().map(|&key| table[(key - low) as usize]));
-    } else {
-        let mut order = memory::with_capacity(keys.len())?;
-        order.extend(keys.iter().copied().zip(0_u32..));
-        order.sort_unstable_by_key(|&(key, _)| key);
-        ranks.resize(keys.len(), 0);
-        for same in order.chunk_by(|a, b| a.0 == b.0) {
-            same.iter().for_each(|&(_, index)| ranks[index as usize] = distinct.len() as u32);
-            distinct.push(same[0].0);
-        }
+    let mut order = memory::with_capacity(keys.len())?;
+    order.extend(keys.iter().copied().zip(0_u32..));
+    threads::sort_by_key(&mut order, |&(key, _)| key)?;
+    let (mut distinct, mut rank) = (keys, 0);
+    distinct[0] = low;
+    for (key, index) in order {
+        rank += usize::from(key != distinct[rank]);
+        (distinct[rank], ranks[index as usize]) = (key, rank as u32);
     }
+    distinct.truncate(rank + 1);
     Ok((ranks, distinct))
 }
 
@@ -48,12 +52,13 @@ pub fn rank_tuples<'a>(
     let mut bound = 2_u64;
     for (column, radix) in columns {
         if bound.checked_mul(radix as u64).is_none() {
-            let (ranks, distinct) = rank_keys(&keys)?;
-            keys.iter_mut().zip(ranks).for_each(|(key, rank)| *key = rank.into());
-            bound = distinct.len() as u64;
+            let (ranks, distinct) = rank_keys(keys)?;
+            (keys, bound) = (ranks.into_iter().map(u64::from).collect(), distinct.len() as u64);
         }
-        keys.iter_mut().zip(column).for_each(|(key, &value)| *key = *key * radix as u64 + u64::from(value));
+        vectorized!(for (key, &value) in keys.iter_mut().zip(column) {
+            *key = *key * radix as u64 + u64::from(value);
+        });
         bound *= radix as u64;
     }
-    rank_keys(&keys).map(|(ranks, distinct)| (ranks, distinct.len()))
+    rank_keys(keys).map(|(ranks, distinct)| (ranks, distinct.len()))
 }

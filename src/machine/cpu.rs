@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::Level;
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, u32x16};
 
 /// How many of the best levels to pass over.
 static STEPS_DOWN: AtomicUsize = AtomicUsize::new(0);
@@ -41,7 +41,12 @@ pub fn step_down(steps: usize) {
 /// Asks for `values[index]` to be brought into the cache. The index may be out of range.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T], index: usize) {
-    let _address = values.as_ptr().wrapping_add(index).cast::<i8>();
+    prefetch_at(values.as_ptr().wrapping_add(index).cast());
+}
+
+#[inline(always)]
+pub fn prefetch_at(address: *const u8) {
+    let _address = address.cast::<i8>();
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has the instruction, and it neither reads nor faults at any address.
     unsafe {
@@ -90,4 +95,22 @@ pub fn count_matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], te
         count += matches(simd, values, &test).count_ones() as usize;
     }
     count
+}
+
+/// Replaces each zero by what `value` gives for its position.
+#[inline(always)]
+pub fn replace_zeros<S: Simd, E>(
+    simd: S,
+    values: &mut [u32],
+    mut value: impl FnMut(usize) -> Result<u32, E>,
+) -> Result<(), E> {
+    for (word, values) in values.chunks_mut(64).enumerate() {
+        let mut bits = matches(simd, values, &|values: u32x16<S>| values.simd_eq(0));
+        while bits != 0 {
+            let index = bits.trailing_zeros() as usize;
+            values[index] = value(64 * word + index)?;
+            bits &= bits - 1;
+        }
+    }
+    Ok(())
 }

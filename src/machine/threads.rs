@@ -87,6 +87,22 @@ pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Resu
     done.into_iter().map(|(_, result)| result).collect()
 }
 
+/// An unstable sort. The items are halved until each part sorts in a moment, for the threads and
+/// for Ctrl-C.
+pub fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) -> Result<()> {
+    let (length, mut parts) = (items.len(), vec![items]);
+    while parts[0].len() > 1 << 20 || (parts.len() == 1 && length > 1 << 14) {
+        let halves = map(parts, 8 * length, |part| {
+            interrupt::checkpoint(part.len())?;
+            let middle = part.len() / 2;
+            part.select_nth_unstable_by_key(middle, &key);
+            Ok(<[_; 2]>::from(part.split_at_mut(middle)))
+        })?;
+        parts = halves.into_iter().flatten().collect();
+    }
+    map(parts, 16 * length, |part| interrupt::checkpoint(part.len()).map(|()| part.sort_unstable_by_key(&key))).map(drop)
+}
+
 /// Pairs each piece with its own part of `output`, which may be empty when nothing is written.
 pub fn with_outputs<'a, T>(pieces: &[Range<usize>], mut output: &'a mut [T]) -> Vec<(Range<usize>, &'a mut [T])> {
     let mut take = |rows: &Range<usize>| output.split_off_mut(..rows.len()).unwrap_or_default();

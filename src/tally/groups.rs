@@ -1,7 +1,8 @@
 //! Which labels each row of a tally has.
 
-use crate::encode::{Grouper, Label, Labels, rank_tuples};
+use crate::encode::{Grouper, Label, Labels, Sorted, rank_keys, rank_tuples};
 use crate::error::Result;
+use crate::machine::cpu::vectorized;
 use crate::machine::memory;
 
 /// The groups come first, in sorted order. Rows that lack a label follow: they are in no group,
@@ -17,22 +18,31 @@ pub struct Groups {
 
 impl Groups {
     /// The distinct tuples among `ranks`, and the row at which each given tuple ends up.
-    pub fn collect(attributes: Vec<Labels>, ranks: &[Vec<u32>], missing_is_group: bool) -> Result<(Self, Vec<u32>)> {
-        let columns = || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
-        let mut unlabelled: Vec<u64> = memory::zeroed(ranks[0].len())?;
-        for (ranks, radix) in columns().filter(|_| !missing_is_group) {
-            unlabelled.iter_mut().zip(ranks).for_each(|(flag, &rank)| *flag |= u64::from(rank as usize + 1 == radix));
+    pub fn collect(attributes: Vec<Labels>, mut ranks: Vec<Vec<u32>>, missing_is_group: bool) -> Result<(Self, Vec<u32>)> {
+        let targets;
+        if let [only] = ranks.as_mut_slice() {
+            (targets, *only) = rank_keys(std::mem::take(only))?;
+        } else {
+            let columns = || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
+            let mut unlabelled: Vec<u64> = memory::zeroed(ranks[0].len())?;
+            vectorized!(for (ranks, radix) in columns().filter(|_| !missing_is_group) {
+                for (flag, &rank) in unlabelled.iter_mut().zip(ranks) {
+                    *flag |= u64::from(rank == radix as u32 - 1);
+                }
+            });
+            let rows;
+            (targets, rows) = rank_tuples(unlabelled, columns())?;
+            if rows < targets.len() || !targets.is_sorted() {
+                for ranks in &mut ranks {
+                    let mut sorted = memory::zeroed(rows)?;
+                    targets.iter().zip(&*ranks).for_each(|(&target, &rank)| sorted[target as usize] = rank);
+                    *ranks = sorted;
+                }
+            }
         }
-        let (targets, rows) = rank_tuples(unlabelled, columns())?;
-        let mut distinct = Vec::with_capacity(ranks.len());
-        for ranks in ranks {
-            let mut sorted = memory::zeroed(rows)?;
-            targets.iter().zip(ranks).for_each(|(&target, &rank)| sorted[target as usize] = rank);
-            distinct.push(sorted);
-        }
-        let mut groups = Self { attributes, ranks: distinct, labelled: rows };
+        let mut groups = Self { attributes, labelled: ranks[0].len(), ranks };
         if !missing_is_group {
-            groups.labelled -= (0..rows).rev().take_while(|&row| groups.lacks_label(row)).count();
+            groups.labelled -= (0..groups.rows()).rev().take_while(|&row| groups.lacks_label(row)).count();
         }
         Ok((groups, targets))
     }
@@ -44,18 +54,21 @@ impl Groups {
         missing_is_group: bool,
     ) -> Result<(Self, Vec<u32>)> {
         let (mut labels, mut ranks) = (Vec::with_capacity(attributes), Vec::with_capacity(attributes));
+        let length = coded.clone().map(|(_, codes)| codes.len()).sum();
         for attribute in 0..attributes {
-            let (sorted, rank_of) = Labels::merge(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
-            let mut row_ranks = memory::with_capacity(coded.clone().map(|(_, codes)| codes.len()).sum())?;
-            let mut rank_of = rank_of.as_slice();
+            let sorted = Sorted::of(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
+            let (mut all, mut earlier) = (memory::with_capacity(length)?, 0);
             for (grouper, codes) in coded.clone() {
-                row_ranks.extend(codes.iter().map(|&code| rank_of[grouper.part(attribute, code) as usize]));
-                rank_of = &rank_of[grouper.coders[attribute].size()..];
+                let (start, coder) = (all.len(), &grouper.coders[attribute]);
+                all.extend_from_slice(codes);
+                grouper.take_parts(attribute, &mut all[start..]);
+                sorted.rank(coder, earlier, &mut all[start..]);
+                earlier += coder.size() - 1;
             }
-            labels.push(sorted);
-            ranks.push(row_ranks);
+            labels.push(sorted.labels);
+            ranks.push(all);
         }
-        Self::collect(labels, &ranks, missing_is_group)
+        Self::collect(labels, ranks, missing_is_group)
     }
 
     pub fn rows(&self) -> usize {

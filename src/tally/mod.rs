@@ -56,7 +56,7 @@ impl Tally {
         if occupied.len() < pool.rows() {
             ranks.iter_mut().for_each(|ranks| *ranks = occupied.iter().map(|&row| ranks[row]).collect());
         }
-        let (groups, targets) = Groups::collect(attributes, &ranks, missing_is_group)?;
+        let (groups, targets) = Groups::collect(attributes, ranks, missing_is_group)?;
         Limit::Groups.check(groups.rows())?;
         Limit::Cells.check(groups.rows() * layout.classes())?;
         let mut destinations = vec![u32::MAX; pool.rows()];

@@ -141,7 +141,7 @@ def _from_objects(items: list[Any] | Array, name: str, for_parts: bool) -> tuple
     else:
         found = [None if is_missing(label) else plain(label) for label in found]
         labels = in_order({label for label in found if label is not None})
-    return (ranks_of(found, labels)[codes], None, -1), Categories(labels, declared=False)
+    return (ranks_of([None, *found], labels)[codes], None, -1), Categories(labels, declared=False)
 
 
 def ranks_of(found: Sequence[Any], labels: Sequence[Any]) -> Array:

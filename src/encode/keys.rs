@@ -1,0 +1,146 @@
+//! Strings as fixed-width keys: their UTF-8 or binary form, zero-padded, with the length in the
+//! last byte. A key is one wide load, masked to the string's length, with no branch on that length.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x64;
+
+use crate::column::{Encoding, Place, Strings, Text};
+use crate::error::Result;
+use crate::machine::cpu::{prefetch, vectorized};
+use crate::machine::memory;
+
+/// The bytes in the widest key.
+pub const WIDEST: usize = 64;
+
+/// Gives the key of the string at a position, where the wide load cannot. There is no string if
+/// the row points outside its buffer.
+pub type Slow<'a, const N: usize> = dyn FnMut(usize, Option<&[u8]>) -> Result<[u64; N]> + 'a;
+
+/// `None` if the string is too long.
+pub fn key_of<const N: usize>(string: &[u8]) -> Option<[u64; N]> {
+    let mut key = [0; N];
+    let (length, bytes) = bytemuck::cast_slice_mut::<u64, u8>(&mut key).split_last_mut()?;
+    bytes.get_mut(..string.len())?.copy_from_slice(string);
+    *length = string.len() as u8;
+    Some(key)
+}
+
+/// `None` for a key that `key_of` did not make.
+#[inline]
+pub fn string_of<const N: usize>(key: &[u64; N]) -> Option<&[u8]> {
+    let (&length, bytes) = bytemuck::cast_slice::<u64, u8>(key).split_last()?;
+    bytes.get(..length.into())
+}
+
+/// Writes the keys of some rows. False if they are NumPy text beyond ASCII, which is slow to key.
+pub fn write_keys<const N: usize>(
+    text: &Text,
+    rows: Range<usize>,
+    scratch: &mut Vec<u8>,
+    keys: &mut [[u64; N]],
+    slow: &mut Slow<N>,
+) -> Result<bool> {
+    match text.strings {
+        Strings::Offsets32(offsets, bytes) => {
+            of_places(offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes)), keys, slow)
+        }
+        Strings::Offsets64(offsets, bytes) => {
+            of_places(offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes)), keys, slow)
+        }
+        Strings::Views(views, ref buffers) => {
+            let (views, buffers) = (&views[rows.clone()], buffers.as_slice());
+            if views.iter().all(|view| view[0] <= 12) {
+                let buffer = &buffers[0][16 * rows.start..];
+                let place = |(row, view): (usize, &[u32; 4])| Place { buffer, start: 16 * row + 4, length: view[0] as usize };
+                of_places(views.iter().enumerate().map(place), keys, slow)
+            } else {
+                of_places(rows.zip(views).map(|(row, view)| Place::of_view(row, view, buffers)), keys, slow)
+            }
+        }
+        Strings::Fixed(length, buffer) => match text.encoding {
+            Encoding::PaddedUcs4 => return of_code_points(&buffer[rows.start * length..], length, scratch, keys, slow),
+            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, keys, slow),
+            _ => of_places(rows.map(|row| Place { buffer, start: row * length, length }), keys, slow),
+        },
+    }?;
+    Ok(true)
+}
+
+fn of_places<'a, const N: usize>(
+    places: impl Iterator<Item = Place<'a>>,
+    keys: &mut [[u64; N]],
+    slow: &mut Slow<N>,
+) -> Result<()> {
+    vectorized!({
+        for (index, (key, place)) in keys.iter_mut().zip(places).enumerate() {
+            write_key(key, index, place, slow)?;
+        }
+        Ok(())
+    })
+}
+
+fn of_padded<const N: usize>(buffer: &[u8], width: usize, keys: &mut [[u64; N]], slow: &mut Slow<N>) -> Result<()> {
+    vectorized!(simd => {
+        for (index, key) in keys.iter_mut().enumerate() {
+            let start = index * width;
+            write_key(key, index, Place { buffer, start, length: unpadded_length(simd, &buffer[start..], width) }, slow)?;
+        }
+        Ok(())
+    })
+}
+
+/// ASCII code points are narrowed to bytes in one sweep; others are converted string by string.
+fn of_code_points<const N: usize>(
+    buffer: &[u8],
+    bytes_each: usize,
+    scratch: &mut Vec<u8>,
+    keys: &mut [[u64; N]],
+    slow: &mut Slow<N>,
+) -> Result<bool> {
+    let units = buffer[..keys.len() * bytes_each].as_chunks::<4>().0;
+    memory::grow(scratch, units.len() + WIDEST)?;
+    let all_bits = vectorized!({
+        let mut all_bits = 0;
+        for (units, bytes) in units.chunks(256).zip(scratch.chunks_mut(256)) {
+            (0..16).for_each(|line| prefetch(units, 1024 + 16 * line));
+            for (byte, &unit) in bytes.iter_mut().zip(units) {
+                let unit = u32::from_ne_bytes(unit);
+                (*byte, all_bits) = (unit as u8, all_bits | unit);
+            }
+        }
+        all_bits
+    });
+    if all_bits < 0x80 {
+        return of_padded(scratch, bytes_each / 4, keys, slow).map(|()| true);
+    }
+    for (index, (key, raw)) in keys.iter_mut().zip(buffer.chunks(bytes_each)).enumerate() {
+        *key = slow(index, Some(&Encoding::PaddedUcs4.to_utf8(raw)))?;
+    }
+    Ok(false)
+}
+
+#[inline(always)]
+fn unpadded_length<S: Simd>(simd: S, bytes: &[u8], width: usize) -> usize {
+    let Some(vector) = bytes.first_chunk::<64>().filter(|_| (1..=64).contains(&width)) else {
+        return Encoding::PaddedBinary.to_utf8(&bytes[..width]).len();
+    };
+    let filled = u8x64::load_array_ref(simd, vector).simd_ne(0).to_bitmask() & u64::MAX >> (64 - width);
+    64 - filled.leading_zeros() as usize
+}
+
+#[inline(always)]
+fn write_key<const N: usize>(key: &mut [u64; N], index: usize, place: Place, slow: &mut Slow<N>) -> Result<()> {
+    const MASKS: [[u8; WIDEST]; 2] = [[0xFF; WIDEST], [0; WIDEST]];
+    match place.buffer.get(place.start..place.start.wrapping_add(8 * N)) {
+        Some(bytes) if place.length < 8 * N => {
+            let (bytes, masks) = (bytes.as_chunks().0, MASKS.as_flattened()[WIDEST - place.length..].as_chunks().0);
+            let mut words: [u64; N] = std::array::from_fn(|word| u64::from_ne_bytes(bytes[word]) & u64::from_ne_bytes(masks[word]));
+            words[N - 1] |= ((place.length as u64) << 56).to_le();
+            *key = words;
+        }
+        _ => *key = slow(index, place.bytes())?,
+    }
+    Ok(())
+}

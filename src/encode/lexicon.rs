@@ -1,0 +1,141 @@
+//! Numbers distinct strings from 1, in the order they are first met.
+//!
+//! Each string is a fixed-width key in a memo. One too long for that goes in a book, and its
+//! number there is its key. If many are, the keys are widened.
+
+use std::ops::Range;
+
+use super::book::Book;
+use super::keys::{WIDEST, key_of, string_of, write_keys};
+use super::memo::{BATCH, Memo};
+use crate::column::Text;
+use crate::error::Result;
+use crate::machine::runs;
+
+/// Written in place of a number where a row points outside its buffer.
+pub const CORRUPT: u32 = u32::MAX;
+
+pub struct Lexicon {
+    memo: AnyMemo,
+    long: Book,
+    scratch: Vec<u8>,
+    /// Since the keys were last widened: the strings seen, and those that a wider key would hold.
+    seen: usize,
+    too_long: usize,
+}
+
+enum AnyMemo {
+    Short(Memo<2>),
+    Medium(Memo<4>),
+    Long(Memo<8>),
+}
+
+macro_rules! with_memo {
+    ($any:expr, $memo:ident => $body:expr) => {
+        match $any {
+            AnyMemo::Short($memo) => $body,
+            AnyMemo::Medium($memo) => $body,
+            AnyMemo::Long($memo) => $body,
+        }
+    };
+}
+
+impl Lexicon {
+    /// A lexicon for about `rows` look-ups.
+    pub fn for_rows(rows: usize) -> Result<Self> {
+        Memo::for_rows(rows).map(Self::new)
+    }
+
+    pub fn with_room(strings: usize) -> Result<Self> {
+        Memo::with_room(strings).map(Self::new)
+    }
+
+    fn new(memo: Memo<2>) -> Self {
+        Self { memo: AnyMemo::Short(memo), long: Book::default(), scratch: Vec::new(), seen: 0, too_long: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        with_memo!(&self.memo, memo => memo.size())
+    }
+
+    /// UTF-8, unless the strings are binary.
+    #[inline]
+    pub fn string(&self, number: u32) -> &[u8] {
+        with_memo!(&self.memo, memo => {
+            let key = &memo.keys()[number as usize - 1];
+            string_of(key).unwrap_or_else(|| self.long.string(key[0] as u32))
+        })
+    }
+
+    /// The number of one row's string.
+    pub fn number(&mut self, text: &Text, row: usize) -> Result<u32> {
+        let Some(string) = text.get(row).map(|raw| text.encoding.to_utf8(raw)) else { return Ok(CORRUPT) };
+        with_memo!(&mut self.memo, memo => memo.number(&any_key(&string, &mut self.long)?))
+    }
+
+    /// False if some rows were NumPy text beyond ASCII, which is slow to number.
+    pub fn number_all(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<bool> {
+        let (mut quick, mut done) = (true, 0);
+        while done < out.len() {
+            // A short first batch finds the width that suits.
+            let end = out.len().min(done + if self.seen == 0 { 16 } else { BATCH });
+            let (rows, out) = (rows.start + done..rows.start + end, &mut out[done..end]);
+            let (long, too_long, mut corrupt) = (&mut self.long, &mut self.too_long, Vec::new());
+            with_memo!(&mut self.memo, memo => {
+                let keys = &mut [bytemuck::Zeroable::zeroed(); BATCH][..out.len()];
+                let width = size_of_val(&keys[0]);
+                quick &= write_keys(text, rows, &mut self.scratch, keys, &mut |index, string| {
+                    corrupt.extend(string.is_none().then_some(index));
+                    let string = string.unwrap_or_default();
+                    *too_long += usize::from((width..WIDEST).contains(&string.len()));
+                    any_key(string, long)
+                })?;
+                memo.number_all(keys, out)?;
+            });
+            corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
+            (done, self.seen) = (end, self.seen + out.len());
+            // A wider key slows every row, so it must spare a fair share of them the book.
+            if self.too_long > self.seen / 16 {
+                self.widen()?;
+            }
+        }
+        Ok(quick)
+    }
+
+    /// Writes 0 for a string that is unknown.
+    pub fn find_all(&self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
+        let mut scratch = Vec::new();
+        with_memo!(&self.memo, memo => runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| {
+            let keys = &mut [bytemuck::Zeroable::zeroed(); BATCH][..out.len()];
+            write_keys(text, rows, &mut scratch, keys, &mut |_, string| {
+                let in_book = || long_key(string.and_then(|string| self.long.find(string)).unwrap_or(0));
+                Ok(string.and_then(key_of).unwrap_or_else(in_book))
+            })?;
+            memo.find_all(keys, out)
+        }))
+    }
+
+    #[cold]
+    fn widen(&mut self) -> Result<()> {
+        let mut long = Book::default();
+        let mut wider = match &self.memo {
+            AnyMemo::Short(memo) => AnyMemo::Medium(memo.emptied()?),
+            AnyMemo::Medium(memo) => AnyMemo::Long(memo.emptied()?),
+            AnyMemo::Long(_) => return Ok(()),
+        };
+        for number in 1..=self.size() as u32 {
+            with_memo!(&mut wider, memo => memo.number(&any_key(self.string(number), &mut long)?))?;
+        }
+        (self.memo, self.long, self.seen, self.too_long) = (wider, long, 0, 0);
+        Ok(())
+    }
+}
+
+fn any_key<const N: usize>(string: &[u8], long: &mut Book) -> Result<[u64; N]> {
+    key_of(string).map_or_else(|| long.number(string).map(long_key), Ok)
+}
+
+/// Its last byte is no string's length.
+fn long_key<const N: usize>(number: u32) -> [u64; N] {
+    std::array::from_fn(|word| if word == 0 { number.into() } else { u64::MAX })
+}
