@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::items::{Detail, Items, Rows, read_counts};
 use super::order::Order;
-use super::sheet::{STAGE, Sheet, Stage};
-use super::tile::{Slate, Tile};
+use super::sheet::{STAGE, Sheets, Stage};
+use super::slate::{Shape, Slate};
+use super::tile::Tile;
 use super::{Batch, Chosen, Request, Strata};
 use crate::column::{Bounds, Column, NumberReader};
 use crate::count::{Cut, FlagReader, Flags, Source, Ties};
@@ -69,7 +70,7 @@ impl<'a> Arranged<'a> {
         let work = request.work(strata, 3 * self.items.length, groups);
         // Each piece keeps totals of its own, which with many groups are large.
         let pieces = match whole.counts.counts.len() > 1 << 14 {
-            true => runs(0..strata, strata.div_ceil(2)).collect(),
+            true => vec![0..strata / 2, strata / 2..strata],
             false => threads::pieces(strata, work),
         };
         let pieces = threads::map(pieces, work, |strata| self.audit_run(strata, request, &census));
@@ -98,51 +99,68 @@ impl<'a> Arranged<'a> {
         let (whole, detail) = (&*self.items.population, Detail::of(request.measures));
         let groups = whole.groups.labelled;
         let mut batch = Batch::with_room(&request, strata.len(), groups)?;
-        let (mut pool, mut subset) = (Sheet::new(whole)?, Sheet::new(whole)?);
-        let (mut totals, mut buffers) = ([pool.counts.clone(), subset.counts.clone()], Buffers::default());
-        let mut tile = Tile::new(whole, census, request, self.choice.is_some()).filter(|_| self.items.counts.is_none());
+        let (mut sheets, mut buffers) = (Sheets::new(whole, census, self.choice.is_some())?, Buffers::default());
+        let mut totals = [sheets.stratum.counts.clone(), sheets.stratum.counts.clone()];
+        let shape = Shape::of(whole, detail).filter(|_| self.items.counts.is_none());
+        let mut tiling = shape.and_then(|shape| {
+            Some((
+                shape,
+                Tile::new(whole, census, request, self.choice.is_some())?,
+                Box::new([[Slate::EMPTY; LANES]; 2]),
+            ))
+        });
         for strata in runs(strata, LANES) {
             let all_rows = strata.clone().map(|stratum| self.rows(stratum));
             interrupt::checkpoint(request.work(LANES, all_rows.clone().map(Rows::len).sum(), groups))?;
-            if let Some(tile) = tile.as_mut().filter(|_| all_rows.clone().all(|rows| rows.len() <= STAGE)) {
-                for (lane, rows) in all_rows.enumerate() {
-                    self.fill_lane(tile, lane, rows, &mut pool.stage, &mut buffers, &mut totals)?;
+            if let Some((shape, tile, slates)) =
+                tiling.as_mut().filter(|_| all_rows.clone().all(|rows| rows.len() <= STAGE))
+            {
+                let [own, chosen] = &mut **slates;
+                for ((rows, own), chosen) in all_rows.zip(own).zip(chosen) {
+                    self.fill_slates(
+                        *shape,
+                        rows,
+                        [own, chosen],
+                        &mut sheets.stratum.stage,
+                        &mut buffers,
+                        &mut totals,
+                    )?;
                 }
+                vectorized!(simd => {
+                    let (subsets, pools) = tile.sides();
+                    for (mut side, slates) in pools.into_iter().chain([subsets]).zip(&**slates) {
+                        side.load(simd, slates);
+                    }
+                });
                 tile.measure(strata.len(), &request, &mut batch)?;
                 continue;
             }
             for rows in all_rows {
-                self.items.add(rows, self.items.counts.as_deref(), detail, &mut pool)?;
-                if let Some(choice) = &self.choice {
+                self.items.add(rows, self.items.counts.as_deref(), detail, &mut sheets.stratum)?;
+                if let (Some(choice), Some(subset)) = (&self.choice, &mut sheets.chosen) {
                     let (chosen, counts) = self.choose(choice, rows, &mut buffers)?;
-                    self.items.add(chosen, counts, detail, &mut subset)?;
-                    if detail.sums && !pool.totals().1.is_finite() {
-                        return Err(Error::SumOverflow);
-                    }
-                    batch.push(&request, &pool.as_pool_of(&subset, census.items), groups)?;
-                    pool.add_to(&mut totals[0]);
+                    self.items.add(chosen, counts, detail, subset)?;
+                    sheets.stratum.add_to(&mut totals[0]);
                     subset.add_to(&mut totals[1]);
-                    subset.clear();
-                } else {
-                    batch.push(&request, &pool.against(&whole.counts, census), groups)?;
                 }
-                pool.clear();
+                sheets.measure(&request, &mut batch)?;
+                sheets.clear();
             }
         }
         Ok((Batch { tied: buffers.tied, ..batch }, totals))
     }
 
+    /// Counts a stratum and, if some of its rows are chosen, those too.
     #[inline]
-    fn fill_lane(
+    fn fill_slates(
         &self,
-        tile: &mut Tile,
-        lane: usize,
+        shape: Shape,
         rows: Rows,
+        [own, chosen]: [&mut Slate; 2],
         stage: &mut Stage,
         buffers: &mut Buffers,
         totals: &mut [Counts; 2],
     ) -> Result<()> {
-        let shape = tile.shape;
         let mut count = |rows: Rows, slate: &mut Slate, totals: Option<&mut Counts>| {
             self.items.gather(rows, shape.detail, &mut stage.keys, &mut stage.scores);
             vectorized!(simd => {
@@ -152,12 +170,9 @@ impl<'a> Arranged<'a> {
                 }
             });
         };
-        match (&self.choice, &mut tile.pools) {
-            (Some(choice), Some(pools)) => {
-                count(rows, &mut pools[lane], Some(&mut totals[0]));
-                count(self.choose(choice, rows, buffers)?.0, &mut tile.subsets[lane], Some(&mut totals[1]));
-            }
-            _ => count(rows, &mut tile.subsets[lane], None),
+        count(rows, own, self.choice.as_ref().map(|_| &mut totals[0]));
+        if let Some(choice) = &self.choice {
+            count(self.choose(choice, rows, buffers)?.0, chosen, Some(&mut totals[1]));
         }
         Ok(())
     }

@@ -56,10 +56,12 @@ impl Ids {
         match (self, &segment.chunk.values) {
             (Self::Text(lexicon), Values::Text(text)) => drop(lexicon.number_all(text, rows, numbers)?),
             (Self::Hashed(low, memo), &Values::Integers(ids)) => {
-                memo.number_all(&offsets(ids, rows, *low)[..numbers.len()], numbers)?;
+                memo.number_all(&offsets(ids, rows, *low)[..numbers.len()], &[], numbers)?;
             }
             (Self::Dense(low, slots), &Values::Integers(ids)) => {
-                for ((number, [offset]), next) in numbers.iter_mut().zip(offsets(ids, rows, *low)).zip(first as u32 + 1..) {
+                for ((number, [offset]), next) in
+                    numbers.iter_mut().zip(offsets(ids, rows, *low)).zip(first as u32 + 1..)
+                {
                     if let Some(slot @ 0) = slots.get_mut(offset as usize) {
                         (*slot, *number) = (next, next);
                     }
@@ -85,7 +87,9 @@ impl Ids {
                 labels
             }
             Self::Hashed(low, memo) => memo.keys().iter().map(|&[key]| Label::Integer(low + i128::from(key))).collect(),
-            Self::Text(lexicon) => (1..=length as u32).map(|number| Label::Utf8(lexicon.string(number).into())).collect(),
+            Self::Text(lexicon) => {
+                (1..=length as u32).map(|number| Label::Utf8(lexicon.string(number).into())).collect()
+            }
         }
     }
 
@@ -107,7 +111,9 @@ impl Ids {
                     });
                 }
             }
-            (Self::Text(lexicon), Values::Text(text)) if !text.encoding.is_binary() => lexicon.find_all(text, rows, out)?,
+            (Self::Text(lexicon), Values::Text(text)) if !text.encoding.is_binary() => {
+                lexicon.find_all(text, rows, out)?
+            }
             (Self::Text(_), _) => return Err(column.wrong_type("text, as the pool's ids are")),
             _ => return Err(column.wrong_type("integers, as the pool's ids are")),
         }

@@ -11,7 +11,7 @@ use super::sheet::{STAGE, Sheet};
 use crate::column::{Bounds, Column};
 use crate::count::{CountReader, Room, Scan, Selection, Source};
 use crate::error::{Error, Result};
-use crate::machine::cpu::{each_match, vectorized};
+use crate::machine::cpu::{each_match, prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::Measure;
 use crate::tally::{Layout, Population};
@@ -94,6 +94,23 @@ impl<'a> Items<'a> {
                 rows.gather(&self.scores, scores);
             }
         });
+    }
+
+    /// Starts loading what `gather` will read of an item.
+    #[inline(always)]
+    pub fn fetcher(&self, detail: Detail) -> impl Fn(u32) + Copy {
+        let (keys, size): (&[u8], usize) = match &self.keys {
+            PackedKeys::U8(keys) => (keys, 1),
+            PackedKeys::U16(keys) => (bytemuck::cast_slice(keys), 2),
+            PackedKeys::U32(keys) => (bytemuck::cast_slice(keys), 4),
+        };
+        let scores = &*self.scores;
+        move |item| {
+            prefetch(keys, item as usize * size);
+            if detail.sums {
+                prefetch(scores, item as usize);
+            }
+        }
     }
 
     /// Adds items to the sheet. In a count table each row brings `counts` items.

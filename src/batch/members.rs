@@ -35,9 +35,17 @@ impl Picker {
         self.check(0..rows.len(), length).map_err(|index| renumber(self.fault(members, rows.start, index, length)))
     }
 
-    /// Fills `positions` with several subsets, end to end. False if any of them is bad.
+    /// Fills `positions` with several subsets, end to end. False if any of them is bad. The
+    /// search for repeats leaves memory idle, so `fetch` is shown the positions meanwhile.
     #[inline]
-    pub fn pick_several(&mut self, members: Members, ends: &[usize], ids: Option<&Ids>, length: usize) -> bool {
+    pub fn pick_several(
+        &mut self,
+        members: Members,
+        ends: &[usize],
+        ids: Option<&Ids>,
+        length: usize,
+        fetch: impl Fn(u32) + Copy,
+    ) -> bool {
         if self.read(members, ends[0]..ends[ends.len() - 1], ids).is_err() {
             return false;
         }
@@ -50,7 +58,8 @@ impl Picker {
                 highest = position.max(highest);
             }
             for (subset, own) in ends.windows(2).enumerate() {
-                unsure |= u64::from(!all_differ(simd, &digests[own[0] - ends[0]..], own[1] - own[0])) << subset;
+                let own = own[0] - ends[0]..own[1] - ends[0];
+                unsure |= u64::from(!all_differ(simd, &digests[own.start..], &positions[own], fetch)) << subset;
             }
             (highest, unsure)
         });
@@ -78,12 +87,7 @@ impl Picker {
             match (members, values, ids) {
                 (_, Values::Null, _) => out.fill(u32::MAX),
                 (Members::Positions(_), Values::Integers(integers), _) => {
-                    with_slice!(integers, slice => vectorized!({
-                                            for (position, integer) in out.iter_mut().zip(&slice[segment.rows.clone()]) {
-                                                *position = integer.to_word().min(u32::MAX.into()) as u32;
-                                        }
-                    (0..out.len().min(512)).step_by(8).for_each(|ahead| prefetch(slice, segment.rows.end + ahead));
-                                        }))
+                    with_slice!(integers, slice => read_positions(&slice[segment.rows.clone()], out))
                 }
                 (Members::Positions(_), ..) => {
                     return Err(column.wrong_type("integer positions (flags go in selected=)"));
@@ -127,25 +131,36 @@ impl Picker {
     }
 }
 
+fn read_positions<T: Integer>(integers: &[T], out: &mut [u32]) {
+    vectorized!(for (position, integer) in out.iter_mut().zip(integers) {
+        *position = integer.to_word().min(u32::MAX.into()) as u32;
+    });
+    // The next subsets follow these.
+    (0..out.len().min(512)).step_by(8).for_each(|ahead| prefetch(integers, integers.len() + ahead));
+}
+
 /// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.
 const FEW: usize = 64;
 
-/// True if the first `count` digests all differ. There must be at least [`FEW`] to read.
+/// True if the digests of the positions all differ. There must be at least [`FEW`] to read.
 #[inline(always)]
-fn all_differ<S: Simd>(simd: S, digests: &[u16], count: usize) -> bool {
+fn all_differ<S: Simd>(simd: S, digests: &[u16], positions: &[u32], fetch: impl Fn(u32)) -> bool {
+    let count = positions.len();
     if count > FEW {
         return false;
     }
     // Each lane counts the digests that equal its own. Three sums, so that none waits on itself.
     let [low, high] = [&digests[..32], &digests[32..64]].map(|half| u16x32::from_slice(simd, half));
     let mut equal = [u16x32::splat(simd, 0); 3];
-    for &digest in &digests[..count.min(32)] {
+    for (&digest, &position) in digests[..32].iter().zip(positions) {
+        fetch(position);
         equal[0] = low.simd_eq(digest).select(equal[0] + 1, equal[0]);
         if count > 32 {
             equal[1] = high.simd_eq(digest).select(equal[1] + 1, equal[1]);
         }
     }
-    for &digest in &digests[count.min(32)..count] {
+    for (&digest, &position) in digests[32..].iter().zip(&positions[count.min(32)..]) {
+        fetch(position);
         equal[2] = high.simd_eq(digest).select(equal[2] + 1, equal[2]);
     }
     let repeated = equal[0].simd_gt(1).to_bitmask() | (equal[1] + equal[2]).simd_gt(1).to_bitmask() << 32;

@@ -2,6 +2,7 @@
 //! the same formulas as a single audit, so memory never grows with subsets x pool.
 
 mod arranged;
+mod crossed;
 mod ids;
 mod items;
 mod members;
@@ -9,7 +10,9 @@ mod order;
 mod pool;
 mod run;
 mod sheet;
+mod slate;
 mod strata;
+mod sweep;
 mod tile;
 
 pub use members::{Members, position_flags};
@@ -18,6 +21,7 @@ pub use strata::{Chosen, Strata, audit_strata};
 
 use crate::error::{Error, Limit, Result};
 use crate::machine::{memory, threads};
+use crate::measure::lanes::LANES;
 use crate::measure::{Comparison, Measure};
 
 #[derive(Clone, Copy)]
@@ -30,8 +34,8 @@ pub struct Request<'a> {
 /// The results for a run of subsets, subset by subset.
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// Subsets x measures while it is filled; measures x subsets once joined.
-    pub values: Vec<f64>,
+    /// Each measure's value for every subset.
+    pub values: Vec<Vec<f64>>,
     /// Subsets x measures x groups, if asked for.
     pub metrics: Vec<f64>,
     pub sizes: Vec<u64>,
@@ -56,10 +60,12 @@ impl Request<'_> {
 
 impl Batch {
     fn with_room(request: &Request, subsets: usize, groups: usize) -> Result<Self> {
+        // A tile writes all its lanes, even past the last subset.
+        let room = subsets + LANES;
         Ok(Self {
-            values: memory::with_capacity(subsets * request.measures.len())?,
+            values: request.measures.iter().map(|_| memory::with_capacity(room)).collect::<Result<_>>()?,
             metrics: memory::with_capacity(subsets * request.metrics_per_subset(groups))?,
-            sizes: memory::with_capacity(subsets)?,
+            sizes: memory::with_capacity(room)?,
             tied: Vec::new(),
         })
     }
@@ -70,9 +76,9 @@ impl Batch {
             return Err(Error::SumOverflow);
         }
         self.sizes.push(comparison.size);
-        for &measure in request.measures {
+        for (values, &measure) in self.values.iter_mut().zip(request.measures) {
             let (column, ratio) = comparison.outcome(measure);
-            self.values.push(ratio.map_or(f64::NAN, |ratio| ratio.value));
+            values.push(ratio.map_or(f64::NAN, |ratio| ratio.value));
             if request.by_group {
                 let start = self.metrics.len();
                 self.metrics.resize(start + groups, f64::NAN);
@@ -95,42 +101,27 @@ impl Batch {
             *entries = moved;
             Ok(())
         }
-        if !places.is_sorted() {
-            [&mut self.values, &mut self.metrics].into_iter().try_for_each(|entries| scatter(entries, places))?;
-            [&mut self.sizes, &mut self.tied].into_iter().try_for_each(|entries| scatter(entries, places))?;
-        }
-        Ok(())
+        self.values.iter_mut().chain([&mut self.metrics]).try_for_each(|entries| scatter(entries, places))?;
+        [&mut self.sizes, &mut self.tied].into_iter().try_for_each(|entries| scatter(entries, places))
     }
 
+    /// The parts end to end. There is at least one.
     fn join(mut parts: Vec<Self>) -> Result<Self> {
-        fn joined<T: Copy>(parts: &mut [Batch], field: impl Fn(&mut Batch) -> &mut Vec<T>) -> Result<Vec<T>> {
-            if let [only] = parts {
-                return Ok(std::mem::take(field(only)));
-            }
-            let mut all = memory::with_capacity(parts.iter_mut().map(|part| field(part).len()).sum())?;
-            parts.iter_mut().for_each(|part| all.extend(std::mem::take(field(part))));
+        fn joined<T: Copy>(parts: &[Batch], field: impl Fn(&Batch) -> &[T]) -> Result<Vec<T>> {
+            let mut all = memory::with_capacity(parts.iter().map(|part| field(part).len()).sum())?;
+            parts.iter().for_each(|part| all.extend_from_slice(field(part)));
             Ok(all)
         }
-        let subsets: usize = parts.iter().map(|part| part.sizes.len()).sum();
-        let length = parts.iter().map(|part| part.values.len()).sum();
-        let (mut values, measures) = (memory::zeroed(length)?, length / subsets.max(1));
-        // Each part is turned while it is in the cache, into its own stretch of every measure.
-        let mut columns: Vec<&mut [f64]> = values.chunks_mut(subsets.max(1)).collect();
-        let mut stretches =
-            |rows| columns.iter_mut().filter_map(|column| column.split_off_mut(..rows)).collect::<Vec<_>>();
-        let jobs =
-            parts.iter_mut().map(|part| (std::mem::take(&mut part.values), stretches(part.sizes.len()))).collect();
-        threads::map(jobs, length / 2, |(rows, stretches)| {
-            for (measure, stretch) in stretches.into_iter().enumerate() {
-                stretch.iter_mut().zip(rows.chunks_exact(measures)).for_each(|(value, row)| *value = row[measure]);
-            }
-            Ok(())
-        })?;
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let (measures, subsets) = (parts[0].values.len(), parts.iter().map(|part| part.sizes.len()).sum::<usize>());
+        let column = |measure: usize| joined(&parts, |part| &part.values[measure]);
         Ok(Self {
-            values,
-            metrics: joined(&mut parts, |part| &mut part.metrics)?,
-            sizes: joined(&mut parts, |part| &mut part.sizes)?,
-            tied: joined(&mut parts, |part| &mut part.tied)?,
+            values: threads::map((0..measures).collect(), measures * subsets / 2, column)?,
+            metrics: joined(&parts, |part| &part.metrics)?,
+            sizes: joined(&parts, |part| &part.sizes)?,
+            tied: joined(&parts, |part| &part.tied)?,
         })
     }
 }

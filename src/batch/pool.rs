@@ -12,8 +12,8 @@ use crate::column::{Bounds, Column};
 use crate::count::{Flags, Source, Ties, ranking};
 use crate::encode::Label;
 use crate::error::{Error, Result};
-use crate::machine::{memory, threads};
-use crate::measure::Census;
+use crate::machine::{interrupt, memory, threads};
+use crate::measure::{Census, Measure};
 use crate::tally::{Population, Tally};
 
 pub struct Pool {
@@ -109,13 +109,19 @@ impl Pool {
         }
     }
 
-    /// Audits the only subset in `subsets`, and keeps its tally.
-    pub fn audit(&self, subsets: Subsets, request: Request) -> Result<(Tally, Batch)> {
-        let keep = |sheet: &Sheet| sheet.to_tally(self.population());
+    /// Audits the only subset in `subsets`. Gives its tally, the measures' values, and how many
+    /// items tie at a top-k's cut.
+    pub fn audit(&self, subsets: Subsets, measures: &[Measure]) -> Result<(Tally, Vec<f64>, u64)> {
+        let population = self.population();
+        let keep = |sheet: &mut Sheet| {
+            let comparison = sheet.against(&population.counts, &self.census);
+            let values = measures.iter().map(|&measure| comparison.value(measure)).collect();
+            (sheet.to_tally(population), values)
+        };
         // The tally outlives the call, so it is counted in full whatever the measures.
-        let detail = Detail { classes: self.population().layout.width() > 1, sums: self.population().layout.sums };
-        match run::audit(self, subsets, 0..1, request, detail, keep) {
-            Ok((batch, tally)) => Ok((tally?, batch)),
+        let detail = Detail { classes: population.layout.width() > 1, sums: population.layout.sums };
+        match run::audit(self, subsets, 0..1, Request { measures: &[], by_group: false }, detail, keep) {
+            Ok((batch, (tally, values))) => Ok((tally?, values, batch.tied.first().copied().unwrap_or(0))),
             Err(Error::InSubset(_, error)) => Err(*error),
             Err(error) => Err(error),
         }
@@ -158,15 +164,11 @@ impl Pool {
         Ok(best)
     }
 
-    /// How many of the best rows the top `k` holds, and how many are tied.
+    /// Adds the subset that a sheet holds to the batch.
     #[inline]
-    pub(super) fn settle(&self, best: &[u32], k: usize, ties: Ties) -> (usize, usize) {
-        let score = |row: &u32| self.items.scores[*row as usize];
-        if k == 0 || k >= best.len() || score(&best[k - 1]) != score(&best[k]) {
-            return (k.min(best.len()), 0);
-        }
-        let cut = score(&best[k]);
-        let above = best.partition_point(|row| score(row) > cut);
-        ties.settle(k, above, best.partition_point(|row| score(row) >= cut) - above)
+    pub(super) fn measure(&self, sheet: &mut Sheet, request: &Request, batch: &mut Batch) -> Result<()> {
+        let Population { groups, counts, .. } = &**self.population();
+        interrupt::checkpoint(request.work(1, 8 * sheet.rows.len(), groups.labelled))?;
+        batch.push(request, &sheet.against(counts, &self.census), groups.labelled)
     }
 }

@@ -6,9 +6,11 @@ use std::ops::Range;
 use super::items::{Detail, PackedKeys, Rows};
 use super::members::{Members, Picker};
 use super::sheet::{STAGE, Sheet};
-use super::tile::{Slate, Tile};
+use super::slate::{Shape, Slate};
+use super::sweep::Sweep;
+use super::tile::Tile;
 use super::{Batch, Pool, Request, Subsets};
-use crate::count::{FlagReader, Flags, Ties, count_bytes};
+use crate::count::{FlagReader, Flags, count_bytes};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, runs};
@@ -24,6 +26,19 @@ thread_local! {
     /// Kept between calls, since making it takes time in proportion to the pool. A call that
     /// fails does not put it back, so it is always clean.
     static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+}
+
+/// A tile's items, on their way into it.
+struct Staged {
+    keys: [u32; LANES * STAGE],
+    scores: [f64; LANES * STAGE],
+    slates: [Slate; LANES],
+}
+
+impl Staged {
+    fn new() -> Box<Self> {
+        Box::new(Self { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] })
+    }
 }
 
 struct Run<'a> {
@@ -42,7 +57,7 @@ pub fn audit<T>(
     share: Range<usize>,
     request: Request,
     detail: Detail,
-    read: impl FnOnce(&Sheet) -> T,
+    read: impl FnOnce(&mut Sheet) -> T,
 ) -> Result<(Batch, T)> {
     let (population, mut scratch) = (&**pool.population(), SCRATCH.take().unwrap_or_default());
     let Scratch { sheet, picker } = &mut *scratch;
@@ -50,11 +65,13 @@ pub fn audit<T>(
     let batch = Batch::with_room(&request, share.len(), population.groups.labelled)?;
     let mut run = Run { pool, request, detail, sheet, picker, batch };
     let worth_tiling = share.len() > 1 && pool.items.counts.is_none();
-    let tile = worth_tiling.then(|| Tile::new(population, &pool.census, request, false)).flatten();
+    let tile = || worth_tiling.then(|| Tile::new(population, &pool.census, request, false)).flatten();
     match subsets {
-        Subsets::Listed { members, ends } => run.listed(members, ends, share, tile),
+        Subsets::Listed { members, ends } => run.listed(members, ends, share, tile()),
         Subsets::Masks { flags, count } => run.masks(flags, count, share),
-        Subsets::Top { cutoffs, ties } => run.sweep(cutoffs, ties, tile),
+        Subsets::Top { cutoffs, ties } => {
+            Sweep { pool, request, detail, ties }.run(cutoffs, tile(), run.sheet, &mut run.batch)
+        }
     }?;
     let done = (run.batch, read(sheet));
     sheet.clear();
@@ -68,22 +85,25 @@ pub fn audit<T>(
 impl Run<'_> {
     #[inline]
     fn measure(&mut self) -> Result<()> {
-        let population = self.pool.population();
-        let groups = population.groups.labelled;
-        interrupt::checkpoint(self.request.work(1, 8 * self.sheet.rows.len(), groups))?;
-        self.batch.push(&self.request, &self.sheet.against(&population.counts, &self.pool.census), groups)
+        self.pool.measure(self.sheet, &self.request, &mut self.batch)
     }
 
     fn listed(&mut self, members: Members, ends: &[usize], share: Range<usize>, mut tile: Option<Tile>) -> Result<()> {
-        let (items, mut staged) = (&self.pool.items, (Vec::new(), Vec::new()));
+        let (items, mut staged) = (&self.pool.items, None);
+        let shape = Shape::of(&items.population, self.detail);
         for subsets in runs(share, LANES) {
             let own_ends = &ends[subsets.start..=subsets.end];
-            // Whatever goes wrong in a tile is met again, and named, one subset at a time.
-            if let Some(tile) = tile.as_mut().filter(|_| own_ends.windows(2).all(|ends| ends[1] - ends[0] <= STAGE))
-                && self.picker.pick_several(members, own_ends, self.pool.ids.as_ref(), items.length)
-                && self.count_tile(tile, own_ends, &mut staged).is_ok()
-            {
-                interrupt::checkpoint(self.request.work(LANES, 4 * self.picker.positions.len(), 0))?;
+            let filled = tile.as_mut().is_some_and(|tile| {
+                let staged = staged.get_or_insert_with(Staged::new);
+                // Whatever goes wrong in a tile is met again, and named, one subset at a time.
+                let filled = match shape {
+                    Some(shape) => self.fill_by_slates(tile, shape, members, own_ends, staged),
+                    None => self.fill_by_items(tile, members, own_ends, staged),
+                };
+                filled && tile.measure(subsets.len(), &self.request, &mut self.batch).is_ok()
+            });
+            if filled {
+                interrupt::checkpoint(self.request.work(LANES, 4 * (ends[subsets.end] - ends[subsets.start]), 0))?;
                 continue;
             }
             for subset in subsets {
@@ -104,15 +124,55 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn count_tile(&mut self, tile: &mut Tile, ends: &[usize], (keys, scores): &mut (Vec<u32>, Vec<f64>)) -> Result<()> {
-        keys.resize(LANES * STAGE, 0);
-        scores.resize(LANES * STAGE, 0.0);
-        self.pool.items.gather(Rows::Listed(&self.picker.positions), self.detail, keys, scores);
-        vectorized!(simd => for (slate, own) in tile.subsets.iter_mut().zip(ends.windows(2)) {
-            let own = own[0] - ends[0]..own[1] - ends[0];
-            slate.count(simd, tile.shape, &keys[own.clone()], &scores[own]);
+    /// For small subsets of a few groups. False if these are not such, or one is bad.
+    fn fill_by_slates(
+        &mut self,
+        tile: &mut Tile,
+        shape: Shape,
+        members: Members,
+        ends: &[usize],
+        staged: &mut Staged,
+    ) -> bool {
+        let (items, Staged { keys, scores, slates }) = (&self.pool.items, staged);
+        if ends.windows(2).any(|ends| ends[1] - ends[0] > STAGE)
+            || !self.picker.pick_several(
+                members,
+                ends,
+                self.pool.ids.as_ref(),
+                items.length,
+                items.fetcher(self.detail),
+            )
+        {
+            return false;
+        }
+        items.gather(Rows::Listed(&self.picker.positions), self.detail, keys, scores);
+        vectorized!(simd => {
+            for (slate, own) in slates.iter_mut().zip(ends.windows(2)) {
+                let own = own[0] - ends[0]..own[1] - ends[0];
+                slate.count(simd, shape, &keys[own.clone()], &scores[own]);
+            }
+            tile.sides().0.load(simd, slates);
         });
-        tile.measure(ends.len() - 1, &self.request, &mut self.batch)
+        true
+    }
+
+    /// For subsets that touch a fair share of many groups. False if these do not, or one is bad.
+    fn fill_by_items(&mut self, tile: &mut Tile, members: Members, ends: &[usize], staged: &mut Staged) -> bool {
+        let (items, Staged { keys, scores, .. }) = (&self.pool.items, staged);
+        if !(tile.work(&self.request) / 8..1 << 20).contains(&(ends[ends.len() - 1] - ends[0])) {
+            return false;
+        }
+        let (mut subsets, shift) = (tile.cleared().0, items.population.layout.class_bits());
+        ends.windows(2).enumerate().all(|(lane, own)| {
+            let picked = self.picker.pick(members, own[0]..own[1], self.pool.ids.as_ref(), items.length).is_ok();
+            for positions in self.picker.positions.chunks(keys.len()).filter(|_| picked) {
+                items.gather(Rows::Listed(positions), self.detail, keys, scores);
+                for (&key, &score) in keys[..positions.len()].iter().zip(&*scores) {
+                    subsets.add(lane, (key >> shift) as usize, key as usize % (1 << shift), [1.0, score]);
+                }
+            }
+            picked
+        })
     }
 
     fn masks(&mut self, flags: Flags, count: usize, share: Range<usize>) -> Result<()> {
@@ -154,38 +214,6 @@ impl Run<'_> {
         let totals = sheet.counts.counts.iter_mut().step_by(sheet.counts.width);
         totals.zip(counts.iter().skip(1)).for_each(|(total, &count)| *total += u64::from(count));
         Ok(())
-    }
-
-    /// The subsets nest, so each adds to the one before.
-    fn sweep(&mut self, cutoffs: &[usize], ties: Ties, tile: Option<Tile>) -> Result<()> {
-        let (pool, deepest) = (self.pool, cutoffs.iter().copied().max().unwrap_or(0));
-        let (items, best) = (&pool.items, pool.best(deepest)?);
-        let mut order: Vec<usize> = (0..cutoffs.len()).collect();
-        order.sort_by_key(|&subset| cutoffs[subset]);
-        let (mut taken, mut slate) = (0, Slate::EMPTY);
-        let mut next = |subset: usize, batch: &mut Batch| {
-            let (size, tied) = pool.settle(&best, cutoffs[subset], ties);
-            batch.tied.push(tied as u64);
-            &best[std::mem::replace(&mut taken, size)..size]
-        };
-        if let Some(mut tile) = tile.filter(|_| pool.settle(&best, deepest, ties).0 <= u16::MAX.into()) {
-            for subsets in order.chunks(LANES) {
-                vectorized!(for (lane, &subset) in tile.subsets.iter_mut().zip(subsets) {
-                    for item in next(subset, &mut self.batch).iter().map(|&row| row as usize) {
-                        slate.add(tile.shape, items.keys.get(item), items.scores[item]);
-                    }
-                    lane.copy(tile.shape, &slate);
-                });
-                interrupt::checkpoint(self.request.work(LANES, 0, 0))?;
-                tile.measure(subsets.len(), &self.request, &mut self.batch)?;
-            }
-        } else {
-            for &subset in &order {
-                items.add(Rows::Listed(next(subset, &mut self.batch)), None, self.detail, self.sheet)?;
-                self.measure().map_err(|error| error.in_subset(subset))?;
-            }
-        }
-        self.batch.send_to(&order)
     }
 }
 

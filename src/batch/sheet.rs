@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::items::Detail;
-use super::tile::{ROWS, Shape, Slate};
-use crate::error::Result;
+use super::slate::{ROWS, Shape, Slate};
+use super::{Batch, Request};
+use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
 use crate::measure::{Census, Comparison, Pair};
 use crate::tally::{ALL, Counts, Layout, Population, Tally};
@@ -147,7 +148,7 @@ impl Sheet {
 
     /// This sheet as a pool of its own, whose groups are those that it has items of.
     #[inline]
-    pub fn as_pool_of<'a>(&'a mut self, subset: &'a Self, pool_size: u64) -> Comparison<'a> {
+    fn as_pool_of<'a>(&'a mut self, subset: &'a Self, pool_size: u64) -> Comparison<'a> {
         self.list_groups();
         let (size, total) = subset.totals();
         Comparison {
@@ -177,5 +178,35 @@ impl Sheet {
         } else {
             totals.add(&self.counts);
         }
+    }
+}
+
+/// The sheets of one stratum at a time.
+pub struct Sheets<'a> {
+    whole: &'a Population,
+    census: &'a Census,
+    pub stratum: Sheet,
+    /// The stratum's subset. Without one, the stratum is itself a subset of the whole.
+    pub chosen: Option<Sheet>,
+}
+
+impl<'a> Sheets<'a> {
+    pub fn new(whole: &'a Population, census: &'a Census, within: bool) -> Result<Self> {
+        Ok(Self { whole, census, stratum: Sheet::new(whole)?, chosen: within.then(|| Sheet::new(whole)).transpose()? })
+    }
+
+    #[inline]
+    pub fn measure(&mut self, request: &Request, batch: &mut Batch) -> Result<()> {
+        let comparison = match &self.chosen {
+            Some(_) if !self.stratum.totals().1.is_finite() => return Err(Error::SumOverflow),
+            Some(chosen) => self.stratum.as_pool_of(chosen, self.census.items),
+            None => self.stratum.against(&self.whole.counts, self.census),
+        };
+        batch.push(request, &comparison, self.whole.groups.labelled)
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        [&mut self.stratum].into_iter().chain(&mut self.chosen).for_each(Sheet::clear);
     }
 }

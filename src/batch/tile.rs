@@ -1,200 +1,213 @@
-//! Small subsets of a few groups, counted and measured eight at a time. For these, the cost of
-//! starting and finishing each subset would otherwise outweigh that of its items.
+//! The tallies of eight subsets, one in each lane of a vector, so that they are measured at once.
+//! For a small subset, starting and finishing it would otherwise cost more than its items do.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8, u16x16};
 
 use super::items::Detail;
+use super::slate::{COLUMNS, Slate};
 use super::{Batch, Request};
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
 use crate::measure::lanes::{self, LANES, Lanes};
 use crate::measure::{Census, SMALL_COUNT, Terms};
-use crate::tally::{ALL, Counts, Layout, Population};
+use crate::tally::{ALL, Layout, Population};
 
-/// The most rows and columns of a tally that a tile has room for.
-pub const ROWS: usize = 32;
-pub const COLUMNS: usize = 16;
+/// The most counts that a subset may have. Its tile then takes a megabyte.
+const MOST_COUNTS: usize = 1 << 14;
 
-/// One subset's counts and sums.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub struct Slate {
-    pub counts: [[u16; COLUMNS]; ROWS],
-    pub sums: [f64; ROWS],
-}
-
-/// What is fixed for all the slates of a batch.
-#[derive(Clone, Copy)]
-pub struct Shape<'a> {
-    pub layout: &'a Layout,
-    pub rows: usize,
-    /// A key is `row << shift | class`.
-    shift: u32,
-    pub detail: Detail,
-}
-
-impl<'a> Shape<'a> {
-    /// `None` if the population's tally does not fit a slate.
-    pub fn of(population: &'a Population, detail: Detail) -> Option<Self> {
-        let (layout, rows) = (&population.layout, population.groups.rows());
-        (rows <= ROWS && (!detail.classes || layout.width() <= COLUMNS)).then_some(Self {
-            layout,
-            rows,
-            shift: layout.class_bits(),
-            detail,
-        })
-    }
-
-    fn columns(self) -> usize {
-        if self.detail.classes { self.layout.width() } else { 1 }
-    }
-}
-
-impl Slate {
-    pub const EMPTY: Self = Self { counts: [[0; COLUMNS]; ROWS], sums: [0.0; ROWS] };
-
-    /// Starts afresh with at most 255 items.
-    #[inline(always)]
-    pub fn count<S: Simd>(&mut self, simd: S, shape: Shape, keys: &[u32], scores: &[f64]) {
-        let shift = shape.shift % 32;
-        let row_of = |key: u32| (key >> shift) as usize % ROWS;
-        if shape.detail.sums {
-            self.sums = [0.0; ROWS];
-        }
-        if shape.detail.classes {
-            self.counts[..shape.rows].fill([0; COLUMNS]);
-            let columns = shape.layout.class_columns();
-            // One vector addition puts an item in all of its columns. Summing in the same loop lets
-            // the two wait on a common group together.
-            for (&key, &score) in keys.iter().zip(scores) {
-                let (row, class) = (&mut self.counts[row_of(key)], &columns[key as usize % (1 << shift)]);
-                (u16x16::load_array_ref(simd, row) + u16x16::load_array_ref(simd, class)).store_array(row);
-                if shape.detail.sums {
-                    self.sums[row_of(key)] += score;
-                }
-            }
-            return;
-        }
-        // Eight rows' counts are the bytes of one word, so nothing waits on memory.
-        for (first, rows) in (0..shape.rows as u32).step_by(8).zip(self.counts.as_chunks_mut::<8>().0) {
-            let mut word = 0_u64;
-            for &key in keys {
-                let offset = (key >> shift).wrapping_sub(first);
-                word += if offset < 8 { 1 << (8 * offset) } else { 0 };
-            }
-            rows.iter_mut().zip(word.to_le_bytes()).for_each(|(row, count)| row[ALL] = count.into());
-        }
-        if shape.detail.sums {
-            keys.iter().zip(scores).for_each(|(&key, score)| self.sums[row_of(key)] += score);
-        }
-    }
-
-    #[inline(always)]
-    pub fn add_to(&self, shape: Shape, totals: &mut Counts) {
-        for (row, counts) in self.counts[..shape.rows].iter().enumerate() {
-            let totals = &mut totals.counts[row * totals.width..][..shape.columns()];
-            totals.iter_mut().zip(counts).for_each(|(total, &count)| *total += u64::from(count));
-        }
-        if shape.detail.sums {
-            totals.sums.iter_mut().zip(&self.sums).for_each(|(total, sum)| *total += sum);
-        }
-    }
-
-    /// Adds one item, to counts that must stay below 2^16.
-    #[inline(always)]
-    pub fn add(&mut self, shape: Shape, key: u32, score: f64) {
-        let (row, class) = ((key >> shape.shift) as usize % ROWS, key as usize % (1 << shape.shift));
-        if shape.detail.classes {
-            self.counts[row]
-                .iter_mut()
-                .zip(shape.layout.class_columns()[class])
-                .for_each(|(count, more)| *count += more);
-        } else {
-            self.counts[row][ALL] += 1;
-        }
-        self.sums[row] += score;
-    }
-
-    #[inline(always)]
-    pub fn copy(&mut self, shape: Shape, from: &Self) {
-        for first in (0..shape.rows).step_by(8) {
-            self.counts[first..first + 8].copy_from_slice(&from.counts[first..first + 8]);
-            self.sums[first..first + 8].copy_from_slice(&from.sums[first..first + 8]);
-        }
-    }
-}
+struct Vector([f64; LANES]);
 
 pub struct Tile<'a> {
-    pub shape: Shape<'a>,
     population: &'a Population,
-    pub subsets: Box<[Slate; LANES]>,
-    /// Each subset's own pool, unless all share the population.
-    pub pools: Option<Box<[Slate; LANES]>>,
+    pub detail: Detail,
+    /// The columns kept: all of the tally's, or the first alone.
+    columns: usize,
+    /// The counts, row by row, and then the sums.
+    subsets: Vec<Vector>,
+    /// The same for each subset's own pool. Empty if all share the population.
+    pools: Vec<Vector>,
+}
+
+/// A tile's subsets or its pools, to be filled.
+pub struct Side<'t> {
+    layout: &'t Layout,
+    columns: usize,
+    counts: &'t mut [Vector],
+    /// Empty if no measure reads them.
+    sums: &'t mut [Vector],
 }
 
 impl<'a> Tile<'a> {
     /// `None` if tiles do not suit this batch.
     pub fn new(population: &'a Population, census: &Census, request: Request, own_pools: bool) -> Option<Self> {
-        let shape = Shape::of(population, Detail::of(request.measures))?;
-        let slates = || Box::new([Slate::EMPTY; LANES]);
-        (!request.by_group && census.items < SMALL_COUNT).then(|| Self {
-            shape,
-            population,
-            subsets: slates(),
-            pools: own_pools.then(slates),
-        })
+        let (detail, rows) = (Detail::of(request.measures), population.groups.rows());
+        let columns = if detail.classes { population.layout.width() } else { 1 };
+        if request.by_group || census.items >= SMALL_COUNT || rows * columns > MOST_COUNTS {
+            return None;
+        }
+        let length = rows * (columns + usize::from(detail.sums));
+        let [subsets, pools] =
+            [length, if own_pools { length } else { 0 }].map(|length| vec![Vector([0.0; LANES]); length]);
+        Some(Self { population, detail, columns, subsets, pools })
+    }
+
+    /// About how many nanoseconds filling and measuring the tile takes, whatever its items.
+    pub fn work(&self, request: &Request) -> usize {
+        self.subsets.len() + 2 * self.population.groups.rows() * request.measures.len()
+    }
+
+    /// The subsets and their own pools, if they have any, as they were last left.
+    #[inline(always)]
+    pub fn sides(&mut self) -> (Side<'_>, Option<Side<'_>>) {
+        let (layout, columns, rows) = (&self.population.layout, self.columns, self.population.groups.rows());
+        let side = |vectors| {
+            <[_]>::split_at_mut_checked(vectors, rows * columns).map(|(counts, sums)| Side {
+                layout,
+                columns,
+                counts,
+                sums,
+            })
+        };
+        (side(&mut self.subsets).expect("a tile has room for its subsets"), side(&mut self.pools))
+    }
+
+    #[inline(always)]
+    pub fn cleared(&mut self) -> (Side<'_>, Option<Side<'_>>) {
+        self.subsets.iter_mut().chain(&mut self.pools).for_each(|vector| vector.0 = [0.0; LANES]);
+        self.sides()
+    }
+
+    /// Starts every subset as the last one stands.
+    #[inline(always)]
+    pub fn carried_on(&mut self) -> Side<'_> {
+        self.subsets.iter_mut().for_each(|vector| vector.0 = [vector.0[LANES - 1]; LANES]);
+        self.sides().0
     }
 
     /// Adds the first `filled` subsets to the batch. If a sum overflows, it adds none of them.
     pub fn measure(&self, filled: usize, request: &Request, batch: &mut Batch) -> Result<()> {
-        let (start, measures) = (batch.values.len(), request.measures.len());
-        vectorized!(simd => {
-            let (size, total) = self.totals(simd, &self.subsets);
-            let pool_total = self.pools.as_ref().map_or(total, |pools| self.totals(simd, pools).1);
-            if (total.is_finite() & pool_total.is_finite()).to_bitmask().trailing_ones() < filled as u32 {
-                return Err(Error::SumOverflow);
-            }
-            batch.sizes.extend(size.as_slice()[..filled].iter().map(|&size| size as i64 as u64));
-            batch.values.resize(start + filled * measures, 0.0);
-            let view = View { simd, tile: self, size, total, group: 0, column: 0 };
-            for (index, &measure) in request.measures.iter().enumerate() {
-                let values = lanes::values(simd, &view, measure, self.population.counts.width).to_array();
-                (0..filled).for_each(|lane| batch.values[start + lane * measures + index] = values[lane]);
-            }
-            Ok(())
-        })
+        vectorized!(simd => self.measure_with(simd, filled, request, batch))
     }
 
     #[inline(always)]
-    fn totals<S: Simd>(&self, simd: S, slates: &[Slate; LANES]) -> (f64x8<S>, f64x8<S>) {
-        let (mut size, mut total) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
-        for row in 0..self.shape.rows {
-            size += counts(simd, slates, row, ALL);
-            if self.shape.detail.sums {
-                total += sums(simd, slates, row);
+    pub fn measure_with<S: Simd>(&self, simd: S, filled: usize, request: &Request, batch: &mut Batch) -> Result<()> {
+        let (columns, counts) = (self.columns, self.population.groups.rows() * self.columns);
+        let (subsets, pools) = (self.subsets.split_at(counts), self.pools.split_at_checked(counts));
+        let (size, total) = (add_up(simd, subsets.0, columns), add_up(simd, subsets.1, 1));
+        if self.detail.sums {
+            let pool_total = pools.map_or(total, |pools| add_up(simd, pools.1, 1));
+            if (total.is_finite() & pool_total.is_finite()).to_bitmask().trailing_ones() < filled as u32 {
+                return Err(Error::SumOverflow);
             }
         }
-        (size, total)
+        let start = batch.sizes.len();
+        batch.sizes.extend(size.to_array().map(whole));
+        batch.sizes.truncate(start + filled);
+        let view =
+            View { simd, population: self.population, columns, subsets, pools, size, total, group: 0, column: 0 };
+        for (values, &measure) in batch.values.iter_mut().zip(request.measures) {
+            values.extend(lanes::values(simd, &view, measure, self.population.counts.width).to_array());
+            values.truncate(start + filled);
+        }
+        Ok(())
     }
 }
 
-#[inline(always)]
-fn counts<S: Simd>(simd: S, slates: &[Slate; LANES], row: usize, column: usize) -> f64x8<S> {
-    let counts: [u16; LANES] = std::array::from_fn(|lane| slates[lane].counts[row % ROWS][column % COLUMNS]);
-    f64x8::from_fn(simd, |lane| counts[lane].into())
+impl Side<'_> {
+    /// Adds some items of one row and class, as their count and score sum, to one lane.
+    #[inline(always)]
+    pub fn add(&mut self, lane: usize, row: usize, class: usize, [count, sum]: [f64; 2]) {
+        self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
+    }
+
+    /// Adds one item to a lane and to all that follow it.
+    #[inline(always)]
+    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, row: usize, class: usize, score: impl Fn() -> f64) {
+        const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
+        let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
+        self.update(
+            row,
+            class,
+            #[inline(always)]
+            |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
+            #[inline(always)]
+            |sums| (f64x8::load_array_ref(simd, sums) + step * score()).store_array(sums),
+        );
+    }
+
+    #[inline(always)]
+    fn update(&mut self, row: usize, class: usize, count: impl Fn(&mut [f64; LANES]), sum: impl Fn(&mut [f64; LANES])) {
+        if self.columns == 1 {
+            count(&mut self.counts[row].0);
+        } else {
+            let counts = &mut self.counts[row * self.columns..][..self.columns];
+            self.layout.columns_of(class).for_each(
+                #[inline(always)]
+                |column| count(&mut counts[column].0),
+            );
+        }
+        if let Some(sums) = self.sums.get_mut(row) {
+            sum(&mut sums.0);
+        }
+    }
+
+    /// Sets each lane from a slate.
+    #[inline(always)]
+    pub fn load<S: Simd>(&mut self, simd: S, slates: &[Slate; LANES]) {
+        for (row, counts) in self.counts.chunks_exact_mut(self.columns).enumerate() {
+            if let [only] = counts {
+                only.0 = std::array::from_fn(|lane| slates[lane].counts[row][ALL]).map(f64::from);
+                continue;
+            }
+            // Three perfect shuffles turn lanes x columns into columns x lanes.
+            let mut vectors = [u16x16::splat(simd, 0); LANES];
+            for (vector, slate) in vectors.iter_mut().zip(slates) {
+                *vector = u16x16::load_array_ref(simd, &slate.counts[row]);
+            }
+            for _ in 0..3 {
+                let before = vectors;
+                for pair in 0..LANES / 2 {
+                    (vectors[2 * pair], vectors[2 * pair + 1]) = before[pair].interleave(before[pair + LANES / 2]);
+                }
+            }
+            let turned: [[u16; LANES]; COLUMNS] = bytemuck::cast(vectors.map(u16x16::to_array));
+            counts.iter_mut().zip(&turned).for_each(|(vector, counts)| vector.0 = counts.map(f64::from));
+        }
+        for (row, sums) in self.sums.iter_mut().enumerate() {
+            sums.0 = std::array::from_fn(|lane| slates[lane].sums[row]);
+        }
+    }
 }
 
+/// The sum of every `step`-th vector.
 #[inline(always)]
-fn sums<S: Simd>(simd: S, slates: &[Slate; LANES], row: usize) -> f64x8<S> {
-    f64x8::from_fn(simd, |lane| slates[lane].sums[row % ROWS])
+fn add_up<S: Simd>(simd: S, vectors: &[Vector], step: usize) -> f64x8<S> {
+    let (mut total, mut index) = (f64x8::splat(simd, 0.0), 0);
+    while let Some(vector) = vectors.get(index) {
+        (total, index) = (total + f64x8::load_array_ref(simd, &vector.0), index + step);
+    }
+    total
+}
+
+/// A count as an integer: adding 2^52 leaves it in the low bits.
+#[inline(always)]
+fn whole(count: f64) -> u64 {
+    const SHIFT: f64 = (1_u64 << 52) as f64;
+    (count + SHIFT).to_bits() - SHIFT.to_bits()
 }
 
 /// One group and column of a tile, as the formulas see it.
 #[derive(Clone, Copy)]
 struct View<'a, S: Simd> {
     simd: S,
-    tile: &'a Tile<'a>,
+    population: &'a Population,
+    columns: usize,
+    /// Counts and sums.
+    subsets: (&'a [Vector], &'a [Vector]),
+    pools: Option<(&'a [Vector], &'a [Vector])>,
     size: f64x8<S>,
     total: f64x8<S>,
     group: usize,
@@ -204,12 +217,15 @@ struct View<'a, S: Simd> {
 impl<S: Simd> Lanes<S> for View<'_, S> {
     #[inline(always)]
     fn groups(&self) -> usize {
-        self.tile.population.groups.labelled
+        self.population.groups.labelled
     }
 
     #[inline(always)]
     fn has(&self, group: usize) -> mask64x8<S> {
-        Self { group, column: ALL, ..*self }.counted().simd_gt(0.0)
+        match self.pools {
+            Some(_) => Self { group, column: ALL, ..*self }.counted().simd_gt(0.0),
+            None => mask64x8::splat(self.simd, true),
+        }
     }
 
     #[inline(always)]
@@ -221,27 +237,27 @@ impl<S: Simd> Lanes<S> for View<'_, S> {
 impl<S: Simd> Terms<f64x8<S>> for View<'_, S> {
     #[inline(always)]
     fn selected(&self) -> f64x8<S> {
-        counts(self.simd, &self.tile.subsets, self.group, self.column)
+        f64x8::load_array_ref(self.simd, &self.subsets.0[self.group * self.columns + self.column].0)
     }
 
     #[inline(always)]
     fn counted(&self) -> f64x8<S> {
-        match &self.tile.pools {
-            Some(pools) => counts(self.simd, pools, self.group, self.column),
-            None => f64x8::splat(self.simd, self.tile.population.counts.count(self.group, self.column) as i64 as f64),
+        match self.pools {
+            Some((counts, _)) => f64x8::load_array_ref(self.simd, &counts[self.group * self.columns + self.column].0),
+            None => f64x8::splat(self.simd, self.population.counts.count(self.group, self.column) as i64 as f64),
         }
     }
 
     #[inline(always)]
     fn selected_score(&self) -> f64x8<S> {
-        sums(self.simd, &self.tile.subsets, self.group)
+        f64x8::load_array_ref(self.simd, &self.subsets.1[self.group].0)
     }
 
     #[inline(always)]
     fn pool_score(&self) -> f64x8<S> {
-        match &self.tile.pools {
-            Some(pools) => sums(self.simd, pools, self.group),
-            None => f64x8::splat(self.simd, self.tile.population.counts.sum(self.group)),
+        match self.pools {
+            Some((_, sums)) => f64x8::load_array_ref(self.simd, &sums[self.group].0),
+            None => f64x8::splat(self.simd, self.population.counts.sum(self.group)),
         }
     }
 

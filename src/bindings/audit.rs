@@ -1,6 +1,6 @@
 //! The calls that read columns once.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
 use super::arguments::{self, Named, SourceArgument, Way};
@@ -56,12 +56,19 @@ pub fn audit(
     })
 }
 
-/// Values, metrics, subset sizes and ties, each flat.
-pub type BatchArrays<'py> =
-    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u64>>, Bound<'py, PyArray1<u64>>);
+/// Each measure's values, and then flat metrics, subset sizes and ties.
+pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Frozen<'py, f64>, Frozen<'py, i64>, Frozen<'py, i64>);
+type Frozen<'py, T> = Bound<'py, PyArray1<T>>;
 
-pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
-    (values.into_pyarray(py), metrics.into_pyarray(py), sizes.into_pyarray(py), tied.into_pyarray(py))
+pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, mut tied }: Batch) -> BatchArrays<'_> {
+    fn frozen<T: Element>(py: Python<'_>, entries: Vec<T>) -> Frozen<'_, T> {
+        let array = entries.into_pyarray(py);
+        array.readwrite().make_nonwriteable();
+        array
+    }
+    tied.resize(sizes.len(), 0);
+    let [sizes, tied] = [sizes, tied].map(|counts| frozen(py, bytemuck::cast_vec(counts)));
+    (values.into_iter().map(|values| frozen(py, values)).collect(), frozen(py, metrics), sizes, tied)
 }
 
 type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Bound<'py, PyArray1<u32>>, u64);

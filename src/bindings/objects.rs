@@ -69,8 +69,6 @@ impl<'py> Objects<'py> {
                         },
                     )
                 }?;
-                // Asks for the object, and for what follows its header.
-                [0, 64].into_iter().for_each(|ahead| prefetch_at(item.as_ptr().cast::<u8>().wrapping_add(ahead)));
                 items.push(item);
             }
             if !visit(rows.start, &items)? {
@@ -80,53 +78,68 @@ impl<'py> Objects<'py> {
         Ok(true)
     }
 
-    /// A code per item; `None` if `code_all` gives up. That is given some items with their rows,
-    /// and says how many labels it now knows. A column of labels often repeats a few objects, and
-    /// those are known again by their address.
-    fn code(
+    /// Shows `keep` a value for every item, a batch and its first row at a time. False if `read` gives up.
+    ///
+    /// `read` is given some items with their rows, and says about how many values differ so far.
+    /// A column often repeats a few objects, and those are known again by their address.
+    #[inline]
+    fn map<T: Copy + Default>(
         &self,
-        mut code_all: impl FnMut(&mut dyn Iterator<Item = usize>, &[Item<'_, 'py>], &mut [u32]) -> PyResult<Option<usize>>,
-    ) -> PyResult<Option<Vec<u32>>> {
+        mut read: impl FnMut(&mut dyn Iterator<Item = usize>, &[Item<'_, 'py>], &mut [T]) -> PyResult<Option<usize>>,
+        mut keep: impl FnMut(usize, &[T]) -> PyResult<()>,
+    ) -> PyResult<bool> {
         let (mut addresses, mut aliases) = (Memo::<1>::for_rows(self.len())?, Aliases::default());
-        let (mut codes, mut kept_alive, mut labels) = (memory::zeroed(self.len())?, Vec::new(), Some(0));
-        let mut keys = [[0]; BATCH];
-        let complete = self.each(|first, items| {
-            let out = &mut codes[first..][..items.len()];
-            if labels.is_some_and(|labels| aliases.repeat(labels)) {
+        let (mut keys, mut numbers, mut values) = ([[0]; BATCH], [0; BATCH], [T::default(); BATCH]);
+        let (mut kept_alive, mut distinct) = (Vec::new(), Some(0));
+        self.each(|first, items| {
+            let (numbers, values) = (&mut numbers[..items.len()], &mut values[..items.len()]);
+            if self.len() > 4 * BATCH && distinct.is_some_and(|distinct| aliases.repeat(distinct)) {
                 keys.iter_mut().zip(items).for_each(|(key, item)| *key = [item.as_ptr().addr() as u64]);
-                addresses.number_all(&keys[..items.len()], out)?;
-                aliases.resolve(out, addresses.size(), |firsts, codes| {
+                addresses.number_all(&keys[..items.len()], &[], numbers)?;
+                aliases.learn(numbers, addresses.size(), |firsts, values| {
                     let new: Vec<_> = firsts.iter().map(|&index| items[index]).collect();
                     kept_alive.extend(new.iter().map(|item| Borrowed::to_owned(*item)));
-                    code_all(&mut firsts.iter().map(|index| first + index), &new, codes).map(|known| labels = known)
+                    read(&mut firsts.iter().map(|index| first + index), &new, values).map(|now| distinct = now)
                 })?;
+                aliases.resolve(numbers, values);
             } else {
-                labels = code_all(&mut (first..), items, out)?;
+                distinct = read(&mut (first..), items, values)?;
             }
-            Ok(labels.is_some())
-        })?;
-        Ok(complete.then_some(codes))
+            distinct.map_or(Ok(false), |_| keep(first, values).map(|()| true))
+        })
+    }
+
+    /// As `map`, but collects a code per item.
+    fn code(
+        &self,
+        read: impl FnMut(&mut dyn Iterator<Item = usize>, &[Item<'_, 'py>], &mut [u32]) -> PyResult<Option<usize>>,
+    ) -> PyResult<Option<Vec<u32>>> {
+        let mut codes = memory::with_capacity(self.len())?;
+        let keep =
+            |_, some: &[u32]| Ok(memory::reserve(&mut codes, some.len()).map(|()| codes.extend_from_slice(some))?);
+        Ok(self.map(read, keep)?.then_some(codes))
     }
 
     /// The values that `read` gives, and a mask if any are missing; `None` if it gives up on one.
-    fn unbox<T: Element + bytemuck::Zeroable + Clone>(&self, read: impl Fn(Item) -> Option<T>) -> PyResult<Option<Unboxed<'py>>> {
+    fn unbox<T: Element + Copy + Default>(&self, read: impl Fn(Item) -> Option<T>) -> PyResult<Option<Unboxed<'py>>> {
         let (mut values, mut missing) = (Vec::new(), Vec::new());
-        let complete = self.each(|first, items| {
-            // Room for all is made only once the first batch has shown the type to be right.
-            let more = if first == 0 { items.len() } else { self.len().saturating_sub(first) };
-            memory::reserve(&mut values, more)?;
-            values.resize(first + items.len(), T::zeroed());
-            for ((row, &item), value) in (first..).zip(items).zip(&mut values[first..]) {
-                match read(item) {
-                    Some(read) => *value = read,
-                    None if item.is_none() => {
-                        memory::grow(&mut missing, self.len().max(row + 1))?;
-                        missing[row] = true;
-                    }
-                    None => return Ok(false),
-                }
+        let read_all = |_: &mut dyn Iterator<Item = usize>, items: &[Item], out: &mut [(T, bool)]| {
+            let all_fit = items.iter().zip(out).all(|(&item, out)| {
+                let value = read(item);
+                *out = (value.unwrap_or_default(), value.is_none());
+                value.is_some() || item.is_none()
+            });
+            // CPython shares one object for each integer up to 256.
+            Ok(all_fit.then_some(64))
+        };
+        let complete = self.map(read_all, |first, batch| {
+            memory::reserve(&mut values, self.len().saturating_sub(first))?;
+            values.extend(batch.iter().map(|&(value, _)| value));
+            if !missing.is_empty() || batch.iter().fold(false, |any, &(_, missing)| any | missing) {
+                memory::grow(&mut missing, self.len().max(values.len()))?;
+                missing[first..].iter_mut().zip(batch).for_each(|(flag, &(_, missing))| *flag = missing);
             }
-            Ok(true)
+            Ok(())
         })?;
         let mask = (!missing.is_empty()).then(|| missing.into_pyarray(self.py()));
         Ok(complete.then(|| (values.into_pyarray(self.py()).into_any(), mask, None)))
@@ -154,17 +167,16 @@ pub fn unbox<'py>(objects: Objects<'py>) -> PyResult<Option<Unboxed<'py>>> {
     }
 }
 
-fn is_missing(item: Borrowed<PyAny>) -> bool {
+fn is_missing(item: &Bound<PyAny>) -> bool {
     item.is_none() || item.cast::<PyFloat>().is_ok_and(|float| float.value().is_nan())
 }
 
 /// The text of a `str`, or `Some(None)` for a missing item.
 #[inline]
-fn text<'a>(item: Borrowed<'a, '_, PyAny>) -> Option<Option<&'a str>> {
-    if item.is_exact_instance_of::<PyString>() {
-        item.extract().ok().map(Some)
-    } else {
-        is_missing(item).then_some(None)
+fn text<'a>(item: &'a Bound<'_, PyAny>) -> Option<Option<&'a str>> {
+    match item.cast_exact::<PyString>() {
+        Ok(text) => text.to_str().ok().map(Some),
+        Err(_) => is_missing(item).then_some(None),
     }
 }
 
@@ -172,7 +184,8 @@ fn text<'a>(item: Borrowed<'a, '_, PyAny>) -> Option<Option<&'a str>> {
 #[pyfunction]
 pub fn pack_text(objects: Objects) -> PyResult<Option<ArrowColumn>> {
     let mut builder = arrow_array::builder::LargeStringBuilder::new();
-    let complete = objects.each(|_, items| Ok(items.iter().all(|&item| text(item).map(|text| builder.append_option(text)).is_some())))?;
+    let complete = objects
+        .each(|_, items| Ok(items.iter().all(|item| text(item).map(|text| builder.append_option(text)).is_some())))?;
     Ok(complete.then(|| ArrowColumn::of(vec![builder.finish().into_data()])))
 }
 
@@ -187,9 +200,15 @@ pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColu
     let mut missing = Vec::new();
     let codes = objects.code(|_, items, codes| {
         bytes.clear();
-        for (index, (&item, end)) in items.iter().zip(&mut ends[1..]).enumerate() {
+        for (index, (item, end)) in items.iter().zip(&mut ends[1..]).enumerate() {
+            if let Some(later) = items.get(index + 24) {
+                // The object, and the text that follows its header.
+                [0, 64].into_iter().for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
+            }
             match text(item) {
-                Some(Some(text)) => memory::reserve(&mut bytes, text.len()).map(|()| bytes.extend_from_slice(text.as_bytes()))?,
+                Some(Some(text)) => {
+                    memory::reserve(&mut bytes, text.len()).map(|()| bytes.extend_from_slice(text.as_bytes()))?
+                }
                 Some(None) => missing.push(index),
                 None => return Ok(None),
             }
@@ -208,7 +227,8 @@ pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColu
     let entries: LargeBinaryArray =
         (0..=lexicon.size() as u32).map(|code| (code > 0).then(|| lexicon.string(code))).collect();
     let (Some(codes), Ok(entries)) = (codes, LargeStringArray::try_from_binary(entries)) else { return Ok(None) };
-    let [keys, entries] = [UInt32Array::from(codes).into_data(), entries.into_data()].map(|data| ArrowColumn::of(vec![data]));
+    let [keys, entries] =
+        [UInt32Array::from(codes).into_data(), entries.into_data()].map(|data| ArrowColumn::of(vec![data]));
     keys.keyed(&entries).map(Some)
 }
 
@@ -221,7 +241,11 @@ pub fn factorize<'py>(objects: Objects<'py>, for_parts: bool) -> PyResult<Factor
     let (known, mut types, mut type_rows) = (PyDict::new(objects.py()), Vec::new(), Vec::new());
     let codes = objects.code(|rows, items, codes| {
         let items: Vec<_> = items.iter().map(|item| Borrowed::to_owned(*item)).collect();
-        for ((row, item), code) in rows.zip(&items).zip(codes).filter(|((_, item), _)| !is_missing(item.as_borrowed())) {
+        for ((row, item), code) in rows.zip(&items).zip(codes) {
+            if is_missing(item) {
+                *code = 0;
+                continue;
+            }
             if !types.contains(&item.get_type_ptr()) {
                 types.push(item.get_type_ptr());
                 type_rows.push(row);

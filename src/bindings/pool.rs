@@ -50,9 +50,8 @@ impl PyPool {
 
     fn audit(&self, py: Python<'_>, way: Way, measures: &[u8]) -> PyResult<(PyTally, Vec<f64>, u64)> {
         let measures = arguments::measures(measures, &self.0.population().layout)?;
-        let request = Request { measures: &measures, by_group: false };
-        let (tally, batch) = self.with_subsets(py, &way, None, 0, |subsets| self.0.audit(subsets, request))?;
-        Ok((PyTally(tally), batch.values, batch.tied.first().copied().unwrap_or(0)))
+        let (tally, values, tied) = self.with_subsets(py, &way, None, 0, |subsets| self.0.audit(subsets, &measures))?;
+        Ok((PyTally(tally), values, tied))
     }
 
     /// `marks` says where listed subsets end, or gives the cut-offs, or has an entry per mask.

@@ -35,7 +35,7 @@ impl Integers<'_> {
     }
 }
 
-pub trait Integer: Copy + Ord + Default + Into<i128> + Send + Sync + 'static {
+pub trait Integer: bytemuck::Pod + Ord + Default + Into<i128> + Send + Sync + 'static {
     const MIN: Self;
     const MAX: Self;
     type Unsigned: Copy + Ord + Default + Into<u64>;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Encoding {
@@ -68,6 +69,20 @@ impl<'a> Text<'a> {
             Strings::Fixed(length, buffer) => Place { buffer, start: row * length, length },
         }
         .bytes()
+    }
+
+    /// The memory that as many rows as these take after them, or most of it.
+    #[inline]
+    pub fn following(&self, rows: Range<usize>) -> &'a [u8] {
+        let these = match self.strings {
+            Strings::Offsets32(offsets, bytes) => Place::between(&[offsets[rows.start], offsets[rows.end]], bytes),
+            Strings::Offsets64(offsets, bytes) => Place::between(&[offsets[rows.start], offsets[rows.end]], bytes),
+            Strings::Views(_, ref buffers) => {
+                Place { buffer: buffers[0], start: 16 * rows.start, length: 16 * rows.len() }
+            }
+            Strings::Fixed(each, buffer) => Place { buffer, start: each * rows.start, length: each * rows.len() },
+        };
+        Place { start: these.start.wrapping_add(these.length), ..these }.bytes().unwrap_or_default()
     }
 }
 

@@ -25,6 +25,12 @@ pub fn append_flag<K: Copy + From<u8> + std::ops::Add<Output = K>>(keys: &mut [K
     });
 }
 
+pub fn prepend(keys: &mut [u32], leading: &[u32], radix: u32) {
+    vectorized!(for (key, &leading) in keys.iter_mut().zip(leading) {
+        *key += leading * radix;
+    });
+}
+
 pub fn append_level(keys: &mut [u32], scores: &[f64], cuts: &[f64]) {
     let levels = cuts.len() as u32 + 1;
     let batched = if cuts.len() <= FEW_CUTS { keys.len() / 32 * 32 } else { 0 };
@@ -95,23 +101,47 @@ fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [
     }
 }
 
+/// A table of more bytes than this does not stay in the L2 cache.
+const CACHED: usize = 1 << 20;
+
 pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
-    keys.iter().for_each(|&key| counts[key as usize] += 1);
+    in_streams(keys, keys, counts, |count, _| *count += 1, |_| ());
 }
 
 /// A cell's count and sum lie side by side, so one vector addition updates both.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]]) {
-    let mut add = |(&key, &score): (&u32, &f64)| {
-        let cell = &mut cells[key as usize];
-        *cell = [cell[0] + 1.0, cell[1] + score];
-    };
-    let (lines, rest) = keys.as_chunks::<8>();
-    for (line, (keys, these)) in lines.iter().zip(scores.as_chunks::<8>().0).enumerate() {
-        // This loop leaves memory idle, so it fetches the next block.
-        prefetch(scores, BLOCK + 8 * line);
-        keys.iter().zip(these).for_each(&mut add);
+    // This loop leaves memory idle, so it fetches the next block.
+    let fetch = |step| prefetch(scores, BLOCK + STREAMS * step);
+    in_streams(keys, scores, cells, |cell, score| *cell = [cell[0] + 1.0, cell[1] + score], fetch);
+}
+
+const STREAMS: usize = 4;
+
+/// Updates each key's cell, taking keys from several parts of the block in turn: in sorted rows,
+/// neighbours have the same cell and would wait on one another.
+#[inline(always)]
+fn in_streams<T: Copy, C>(
+    keys: &[u32],
+    values: &[T],
+    cells: &mut [C],
+    update: impl Fn(&mut C, T),
+    each_step: impl Fn(usize),
+) {
+    let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
+    let streams: [_; STREAMS] =
+        std::array::from_fn(|stream| (&keys[stream * steps..][..steps], &values[stream * steps..][..steps]));
+    for step in 0..steps {
+        each_step(step);
+        for (keys, values) in streams {
+            if large && let Some(&ahead) = keys.get(step + 12) {
+                prefetch(cells, ahead as usize);
+            }
+            update(&mut cells[keys[step] as usize], values[step]);
+        }
     }
-    rest.iter().zip(&scores[8 * lines.len()..]).for_each(add);
+    for (&key, &value) in keys.iter().zip(values).skip(STREAMS * steps) {
+        update(&mut cells[key as usize], value);
+    }
 }
 
 #[inline(always)]

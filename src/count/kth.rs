@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, i64x8};
 
 use crate::column::{Bounds, Column, NumberReader};
 use crate::error::{Error, Result};
@@ -38,10 +38,46 @@ impl Kth {
         if let Some(kth) = quick {
             return Ok(kth);
         }
-        scratch.clear();
-        memory::reserve(scratch, scores.len())?;
-        scratch.extend_from_slice(scores);
-        Ok(Self::select(scratch, k))
+        memory::grow(scratch, scores.len() + 8)?;
+        scratch[..scores.len()].copy_from_slice(scores);
+        Ok(vectorized!(simd => Self::by_narrowing(simd, scratch, scores.len(), k)))
+    }
+
+    /// Keeps those of the first `length` scores that a sample says are near the k-th, again and
+    /// again, until few are left. It falls back on a selection if they hardly shrink.
+    #[inline(always)]
+    fn by_narrowing<S: Simd>(simd: S, scores: &mut [f64], mut length: usize, mut k: usize) -> Self {
+        let mut higher = 0;
+        while length > 64 {
+            let mut sample = [[0.0; 8]; 4];
+            (0..32).for_each(|draw| sample[draw / 8][draw % 8] = scores[(2 * draw + 1) * length / 64]);
+            let (rank, above) = (32 * k / length + 1, ranks(simd, &sample, 32));
+            let mut high = if rank > 5 { kth_of_ranked(simd, &sample, above, rank - 5) } else { f64::INFINITY };
+            let mut low =
+                if rank + 5 <= 32 { kth_of_ranked(simd, &sample, above, rank + 5) } else { f64::NEG_INFINITY };
+            let mut above = count_matches(simd, &scores[..length], |scores: f64x8<S>| scores.simd_gt(high));
+            let from_low = count_matches(simd, &scores[..length], |scores: f64x8<S>| scores.simd_ge(low));
+            let mut left = from_low - above;
+            if k <= above {
+                (low, high, left, above) = (high.next_up(), f64::INFINITY, above, 0);
+            } else if k > from_low {
+                (low, high, left, above) = (f64::NEG_INFINITY, low.next_down(), length - from_low, from_low);
+            }
+            if left > length - length / 8 {
+                break;
+            }
+            keep_between(simd, scores, length, low, high);
+            (length, k, higher) = (left, k - above, higher + above);
+        }
+        let mut few = [[f64::NEG_INFINITY; 8]; 8];
+        let kth = match few.as_flattened_mut().get_mut(..length) {
+            Some(slots) => {
+                slots.copy_from_slice(&scores[..length]);
+                Self::around(simd, few.as_flattened(), kth_by_ranking(simd, &few, length, k))
+            }
+            None => Self::select(&mut scores[..length], k),
+        };
+        Self { above: kth.above + higher, ..kth }
     }
 
     /// For a small k, without a branch on any score. The k-th highest of the lanes' maxima is a
@@ -132,15 +168,46 @@ fn bracket(scores: &Column, k: usize) -> Range<f64> {
     nth(size * share + margin, f64::NEG_INFINITY)..nth(size * share - margin, f64::INFINITY)
 }
 
-/// The k-th highest of the first `length` scores: the lowest that has fewer than k above it.
+/// Moves those of the first `length` scores that lie in `low..=high` to the front. Eight more
+/// scores follow them, and are overwritten.
+#[inline(always)]
+fn keep_between<S: Simd>(simd: S, scores: &mut [f64], length: usize, low: f64, high: f64) {
+    scores[length..length + 8].fill(f64::NAN);
+    let mut kept = 0;
+    for start in (0..length).step_by(8) {
+        let vector = f64x8::from_slice(simd, &scores[start..start + 8]);
+        let inside = vector.simd_ge(low) & vector.simd_le(high);
+        vector.compress(inside).store_slice(&mut scores[kept..kept + 8]);
+        kept += inside.to_bitmask().count_ones() as usize;
+    }
+}
+
+/// The k-th highest of the first `length` scores.
 #[inline(always)]
 fn kth_by_ranking<S: Simd, const WIDE: usize>(simd: S, scores: &[[f64; 8]; WIDE], length: usize, k: usize) -> f64 {
-    let mut above = [fearless_simd::i64x8::splat(simd, 0); WIDE];
+    kth_of_ranked(simd, scores, ranks(simd, scores, length), k)
+}
+
+/// For each score, how many of the first `length` are above it.
+#[inline(always)]
+fn ranks<S: Simd, const WIDE: usize>(simd: S, scores: &[[f64; 8]; WIDE], length: usize) -> [i64x8<S>; WIDE] {
+    let mut above = [i64x8::splat(simd, 0); WIDE];
     for &score in &scores.as_flattened()[..length] {
         for (above, vector) in above.iter_mut().zip(scores) {
             *above = f64x8::load_array_ref(simd, vector).simd_lt(score).select(*above + 1, *above);
         }
     }
+    above
+}
+
+/// The lowest score that has fewer than k above it.
+#[inline(always)]
+fn kth_of_ranked<S: Simd, const WIDE: usize>(
+    simd: S,
+    scores: &[[f64; 8]; WIDE],
+    above: [i64x8<S>; WIDE],
+    k: usize,
+) -> f64 {
     let mut lowest = f64x8::splat(simd, f64::INFINITY);
     for (above, vector) in above.into_iter().zip(scores) {
         lowest = above.simd_lt(k as i64).select(lowest.min(f64x8::load_array_ref(simd, vector)), lowest);

@@ -1,5 +1,6 @@
 //! Reads the items once, into a tally.
 
+mod crossed;
 mod flags;
 mod kernels;
 mod kth;
@@ -9,6 +10,7 @@ mod table;
 mod top_k;
 mod weights;
 
+pub use crossed::{Crossed, Entry};
 pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
 pub use scan::{Room, Scan};
@@ -47,6 +49,13 @@ pub enum Selection<'a> {
     Top(Cut),
     /// How many of each row's items are selected.
     Counts(&'a Column<'a>),
+}
+
+impl Selection<'_> {
+    /// How many cells a class takes: one for its items that are selected, and one for the rest.
+    pub fn sides(&self) -> usize {
+        if matches!(self, Self::Nothing) { 1 } else { 2 }
+    }
 }
 
 impl<'a> Source<'a> {
@@ -124,5 +133,5 @@ pub fn score_range(scores: &Column) -> Result<(f64, f64)> {
     let widen = |range: (f64, f64), (low, high): (f64, f64)| (range.0.min(low), range.1.max(high));
     let step = |range: &mut _, block: &[f64]| *range = widen(*range, vectorized!(kernels::range(block)));
     let ranges = scores.fold_numbers(Bounds::RANKED, || NONE, step)?;
-    ranges.into_iter().reduce(widen).ok_or(Error::EmptyPool)
+    Some(ranges.into_iter().fold(NONE, widen)).filter(|_| !scores.is_empty()).ok_or(Error::EmptyPool)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::table::Table;
 use super::{CountReader, FlagReader, Room, Selection, Source, kernels};
-use crate::column::{Bounds, NumberReader};
+use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
 use crate::machine::cpu::prefetch;
@@ -26,11 +26,11 @@ impl Keyer<'_> {
     /// Writes each row's group and class, and returns the scores, if they were read.
     pub fn keys(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
         self.grouper.encode(block.clone(), keys)?;
-        self.classes(block, keys).map(|(scores, _)| scores)
+        self.classes(block, keys)
     }
 
-    /// Refines group codes into keys. Also gives the number of codes.
-    fn classes(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<(&[f64], usize)> {
+    /// Refines group codes into keys.
+    fn classes(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
         let scores = self.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(block.clone()))?;
         if !self.layout.cuts.is_empty() {
             kernels::append_level(keys, scores, &self.layout.cuts);
@@ -38,20 +38,53 @@ impl Keyer<'_> {
         if let Some(condition) = &mut self.condition {
             kernels::append_flag(keys, condition.read_loosely(block)?);
         }
-        Ok((scores, self.grouper.size()))
+        Ok(scores)
+    }
+}
+
+/// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
+pub struct Crossing<'a> {
+    pub by: Grouper<'a>,
+    pub radix: usize,
+    strata: Vec<u32>,
+}
+
+impl Crossing<'_> {
+    /// `keys` are codes of `groups` groups. The table makes room for them; returns how many codes there now are.
+    fn prefix(
+        &mut self,
+        block: Range<usize>,
+        keys: &mut [u32],
+        groups: usize,
+        table: &mut Table,
+        room: Room,
+        stride: usize,
+    ) -> Result<usize> {
+        self.strata.resize(keys.len(), 0);
+        self.by.encode(block, &mut self.strata)?;
+        // Headroom makes widening rare.
+        let radix = if groups > self.radix { groups + self.radix / 4 } else { self.radix };
+        room.check(self.by.size().saturating_mul(radix), stride)?;
+        if radix > self.radix {
+            table.widen_runs(std::mem::replace(&mut self.radix, radix) * stride, radix * stride)?;
+        }
+        kernels::prepend(keys, &self.strata, radix as u32);
+        Ok(self.by.size() * radix)
     }
 }
 
 pub struct Piece<'a> {
     pub rows: Range<usize>,
     pub keyer: Keyer<'a>,
+    pub crossing: Option<Box<Crossing<'a>>>,
     pub table: Table,
-    /// The grouper's codes that have an item.
+    /// The codes that have an item: those of the strata if there are any, or else of the groups.
     pub occupied: Vec<u32>,
 }
 
 struct Counter<'a> {
     keyer: Keyer<'a>,
+    crossing: Option<Box<Crossing<'a>>>,
     table: Table,
     selection: Selection<'a>,
     room: Room,
@@ -70,49 +103,51 @@ struct Weigher<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// `stride` is the number of cells per group.
     pub fn count(
         source: &Source<'a>,
+        by: &'a [Column<'a>],
         selection: Selection<'a>,
         rows: Range<usize>,
         room: Room,
-        stride: usize,
     ) -> Result<Self> {
-        let mut counter = Counter::new(source, selection, rows.clone(), room, stride)?;
+        let mut counter = Counter::new(source, by, selection, rows.clone(), room)?;
         let only_groups =
-            stride <= 2 && source.layout.classes() == 1 && counter.keyer.scores.is_none() && source.weights.is_none();
+            source.layout.classes() == 1 && by.is_empty() && counter.keyer.scores.is_none() && source.weights.is_none();
         for stretch in runs(rows.clone(), BYTE_BLOCK) {
             interrupt::checkpoint(stretch.len())?;
             if !(only_groups && counter.count_as_bytes(stretch.clone())?) {
                 runs(stretch, BLOCK).try_for_each(|block| counter.count(block))?;
             }
         }
-        source.weights.map_or(Ok(()), |_| counter.table.check_total())?;
-        let occupied = counter.table.occupied(stride)?;
+        let Counter { keyer, crossing, table, stride, .. } = counter;
+        source.weights.map_or(Ok(()), |_| table.check_total())?;
+        let occupied = table.occupied(stride * crossing.as_ref().map_or(1, |crossing| crossing.radix))?;
         room.check(occupied.len(), stride)?;
-        Ok(Self { rows, keyer: counter.keyer, table: counter.table, occupied })
+        Ok(Self { rows, keyer, crossing, table, occupied })
     }
 }
 
 impl<'a> Counter<'a> {
     fn new(
         source: &Source<'a>,
+        by: &'a [Column<'a>],
         selection: Selection<'a>,
         rows: Range<usize>,
         room: Room,
-        stride: usize,
     ) -> Result<Self> {
+        let stride = source.layout.classes() * selection.sides();
         let Source { groups, condition, weights, layout, .. } = *source;
         let spare = (2 * rows.len() + 256).min(room.cells / stride).min(room.rows.most() as usize).max(2);
         let ranked = matches!(selection, Selection::Top(_));
         let bounds = Bounds { exact: layout.bounds.exact || ranked, ..layout.bounds };
         let scores = (layout.reads_scores() || ranked).then(|| source.required_scores()).transpose()?;
+        let grouper = |columns: &'a [Column<'a>]| {
+            let for_tuples = rows.len().clamp(64, 1 << 18) / stride;
+            Grouper::new(columns, rows.clone(), if columns.len() > 1 { spare.min(for_tuples) } else { spare })
+        };
+        let crossing = (!by.is_empty()).then(|| Box::new(Crossing { by: grouper(by), radix: 0, strata: Vec::new() }));
         let keyer = Keyer {
-            grouper: Grouper::new(
-                groups,
-                rows.clone(),
-                if groups.len() > 1 { spare.min(rows.len().clamp(64, 1 << 18) / stride) } else { spare },
-            ),
+            grouper: grouper(groups),
             layout,
             scores: scores.map(|column| NumberReader::new(column, bounds)),
             condition: condition.map(|flags| FlagReader::new(flags, rows.clone())),
@@ -127,13 +162,24 @@ impl<'a> Counter<'a> {
             Box::new(Weigher { counts: CountReader::new(weights.counts), selected: selected_counts, totals })
         });
         let table = Table::new(layout.sums || weights.is_some());
-        Ok(Self { keyer, table, selection, room, stride, selected, weights, keys: Vec::new(), bytes: Vec::new() })
+        Ok(Self {
+            keyer,
+            crossing,
+            table,
+            selection,
+            room,
+            stride,
+            selected,
+            weights,
+            keys: Vec::new(),
+            bytes: Vec::new(),
+        })
     }
 
     /// The quickest route, for a few integer labels. False if it does not apply to these rows.
     fn count_as_bytes(&mut self, rows: Range<usize>) -> Result<bool> {
         let cells = self.keyer.grouper.size() * self.stride;
-        if cells > kernels::FEW_CELLS {
+        if cells > kernels::FEW_CELLS || !self.keyer.grouper.has_window() {
             return Ok(false);
         }
         self.bytes.resize(rows.len(), 0);
@@ -156,7 +202,13 @@ impl<'a> Counter<'a> {
         grouper.encode(block.clone(), keys)?;
         // Code 0 and unused codes take cells, but are no groups.
         self.room.check(grouper.least_used(), self.stride)?;
-        let (scores, codes) = self.keyer.classes(block.clone(), keys)?;
+        let codes = match &mut self.crossing {
+            Some(crossing) => {
+                crossing.prefix(block.clone(), keys, grouper.size(), &mut self.table, self.room, self.stride)?
+            }
+            None => grouper.size(),
+        };
+        let scores = self.keyer.classes(block.clone(), keys)?;
         self.table.grow(codes * self.stride)?;
         if let Some(selected) = &mut self.selected {
             kernels::append_flag(keys, selected.read_loosely(block.clone())?);

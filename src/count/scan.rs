@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use super::piece::Piece;
+use super::table::{Table, both_sides, with_cells};
 use super::{Missing, Selection, Source, first_unlabelled};
-use crate::column::Values;
+use crate::column::{Column, Values};
 use crate::encode::Grouper;
 use crate::error::{Error, Limit, Result};
 use crate::limits;
@@ -26,7 +27,7 @@ impl Room {
 
     pub(super) fn check(self, rows: usize, stride: usize) -> Result<()> {
         self.rows.check(rows)?;
-        if rows * stride > self.cells { Err(Error::TooLarge(Limit::Cells)) } else { Ok(()) }
+        if rows.saturating_mul(stride) > self.cells { Err(Error::TooLarge(Limit::Cells)) } else { Ok(()) }
     }
 }
 
@@ -41,30 +42,13 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(source: &Source<'a>, selection: Selection<'a>, room: Room) -> Result<Self> {
-        source.check(&selection)?;
-        let sides = if matches!(selection, Selection::Nothing) { 1 } else { 2 };
-        let (stride, work) = (source.layout.classes() * sides, work(source));
-        let count = |pieces: usize| {
-            // A piece's counts must fit 32 bits.
-            let length = source.rows().div_ceil(pieces).next_multiple_of(BLOCK).min(1 << 31);
-            let room = Room { cells: room.cells / (pieces / 2).max(1), ..room };
-            threads::map(runs(0..source.rows(), length).collect(), work, |rows| {
-                Piece::count(source, selection, rows, room, stride)
-            })
-        };
-        let piece_count = piece_count(source, stride)?;
-        let pieces = match count(piece_count) {
-            // The probe missed groups that come later.
-            Err(Error::TooLarge(Limit::Cells)) if piece_count > 2 => count(2),
-            pieces => pieces,
-        }?;
-        let coded = pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice()));
-        let (groups, targets) = Groups::of_codes(coded, source.groups.len(), source.missing == Missing::Group)?;
-        room.check(groups.rows(), stride)?;
-        if source.missing == Missing::Raise && groups.labelled < groups.rows() {
-            first_unlabelled(source.groups)?;
-        }
-        Ok(Self { tally: add_up(source, groups, &pieces, &targets, sides)?, pieces, targets, work })
+        let pieces = count_pieces(source, &[], selection, room)?;
+        let (groups, targets) =
+            groups_of(source, pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice())))?;
+        room.check(groups.rows(), source.layout.classes() * selection.sides())?;
+        let tables = pieces.iter().map(|piece| (&piece.table, piece.occupied.as_slice()));
+        let tally = add_up(source, groups, tables, &targets, selection.sides())?;
+        Ok(Self { tally, pieces, targets, work: work(source, &[]) })
     }
 
     /// Every item's `row << shift | class`, for a scan that selected nothing. Reading the columns
@@ -108,58 +92,105 @@ impl<'a> Scan<'a> {
     }
 }
 
+/// Counts the rows by group and, if `by` has columns, by stratum too.
+pub(super) fn count_pieces<'a>(
+    source: &Source<'a>,
+    by: &'a [Column<'a>],
+    selection: Selection<'a>,
+    room: Room,
+) -> Result<Vec<Piece<'a>>> {
+    source.check(&selection)?;
+    let count = |pieces: usize| {
+        // A piece's counts must fit 32 bits.
+        let length = source.rows().div_ceil(pieces).next_multiple_of(BLOCK).min(1 << 31);
+        let room = Room { cells: room.cells / (pieces / 2).max(1), ..room };
+        threads::map(runs(0..source.rows(), length).collect(), work(source, by), |rows| {
+            Piece::count(source, by, selection, rows, room)
+        })
+    };
+    let piece_count = piece_count(source, by, source.layout.classes() * selection.sides())?;
+    match count(piece_count) {
+        // The probe missed groups that come later.
+        Err(Error::TooLarge(Limit::Cells)) if piece_count > 2 => count(2),
+        pieces => pieces,
+    }
+}
+
 /// Depends on the input alone, so sums have the same bits at any thread count. With many groups
 /// each piece's table is costly, and there are only two.
-fn piece_count(source: &Source, stride: usize) -> Result<usize> {
+fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
     let rows = source.rows();
     if rows < 1 << 20 {
         return Ok(if rows < 1 << 15 { 1 } else { 2 });
     }
-    let mut codes = [0; BLOCK];
-    let mut grouper = Grouper::new(source.groups, 0..BLOCK, BLOCK);
-    grouper.encode(0..BLOCK, &mut codes)?;
-    let mut seen = vec![false; grouper.size()];
-    codes.iter().for_each(|&code| seen[code as usize] = true);
-    let groups = seen.iter().filter(|&&seen| seen).count();
+    let distinct = |columns| {
+        let (mut codes, mut grouper) = ([0; BLOCK], Grouper::new(columns, 0..BLOCK, BLOCK));
+        grouper.encode(0..BLOCK, &mut codes)?;
+        let mut seen = vec![false; grouper.size()];
+        codes.iter().for_each(|&code| seen[code as usize] = true);
+        Ok(seen.iter().filter(|&&seen| seen).count())
+    };
+    let groups = distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? };
     Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
 }
 
 /// About how many nanoseconds one thread would take.
-fn work(source: &Source) -> usize {
-    let label = |values: &Values| match values {
-        Values::Integers(_) | Values::Bools(_) => {
-            if source.groups.len() == 1 {
-                2
-            } else {
-                3
-            }
-        }
+fn work(source: &Source, by: &[Column]) -> usize {
+    let label = |column: &Column| match column.example() {
+        Values::Integers(_) | Values::Bools(_) => 2 + usize::from(source.groups.len() + by.len() > 1),
         Values::Text(_) => 16,
         _ => 8,
     };
-    let labels: usize = source.groups.iter().map(|column| label(column.example())).sum();
+    let labels: usize = source.groups.iter().chain(by).map(label).sum();
     source.rows() * (labels + if source.scores.is_some() { 8 } else { 0 }) / 6
 }
 
-fn add_up(source: &Source, groups: Groups, pieces: &[Piece], targets: &[u32], sides: usize) -> Result<Tally> {
-    let (layout, mut rows) = (source.layout, targets.iter());
-    let (mut pool, mut subset) = (Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?);
-    let classes = layout.classes();
-    for Piece { table, occupied, .. } in pieces {
-        interrupt::checkpoint(occupied.len() * classes)?;
-        for (&code, &row) in occupied.iter().zip(&mut rows) {
+/// The groups that each piece's occupied codes stand for, and the row of each code in turn.
+pub(super) fn groups_of<'a>(
+    source: &Source,
+    coded: impl Iterator<Item = (&'a Grouper<'a>, &'a [u32])> + Clone,
+) -> Result<(Groups, Vec<u32>)> {
+    let (groups, rows) = Groups::of_codes(coded, source.groups.len(), source.missing == Missing::Group)?;
+    if source.missing == Missing::Raise && groups.labelled < groups.rows() {
+        first_unlabelled(source.groups)?;
+    }
+    Ok((groups, rows))
+}
+
+/// Adds up tables, each with its occupied codes. `rows` has the row of each of those in turn.
+pub(super) fn add_up<'t>(
+    source: &Source,
+    groups: Groups,
+    tables: impl Iterator<Item = (&'t Table, &'t [u32])>,
+    mut rows: &[u32],
+    sides: usize,
+) -> Result<Tally> {
+    let (layout, classes) = (source.layout, source.layout.classes());
+    let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?];
+    for (table, codes) in tables {
+        interrupt::checkpoint(codes.len() * classes)?;
+        let places = codes.iter().zip(rows.split_off(..codes.len()).unwrap_or_default());
+        let places = places.map(|(&code, &row)| (code as usize * classes, row as usize));
+        if let (Table::Counts(cells), 1, 2) = (table, layout.width(), sides) {
+            // Plain counts are the commonest case, and with many groups this loop is a fair share of it.
+            let ([pool, subset], cells) =
+                (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
+            for (code, row) in places {
+                let [rest, selected] = cells[code].map(u64::from);
+                (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);
+            }
+            continue;
+        }
+        with_cells!(table, cells => for (first, row) in places {
             for class in 0..classes {
-                let (row, key) = (row as usize, (code as usize * classes + class) * sides);
-                let (count, sum) = table.cell(key);
-                let (selected, selected_sum) = if sides == 2 { table.cell(key + 1) } else { (0, 0.0) };
-                pool.add_class(layout, row, class, count + selected);
-                pool.add_sum(row, sum + selected_sum);
-                if sides == 2 {
-                    subset.add_class(layout, row, class, selected);
-                    subset.add_sum(row, selected_sum);
+                let both = both_sides(cells, (first + class) * sides, sides);
+                for (total, [count, sum]) in totals.iter_mut().zip(both).take(sides) {
+                    total.add_class(layout, row, class, count as i64 as u64);
+                    total.add_sum(row, sum);
                 }
             }
-        }
+        });
     }
-    Tally::new(Population { groups, layout: layout.clone(), counts: pool }, subset)
+    let [counts, subset] = totals;
+    Tally::new(Population { groups, layout: layout.clone(), counts }, subset)
 }

@@ -1,5 +1,7 @@
 //! The cells that one piece of the rows is counted into.
 
+use bytemuck::Zeroable;
+
 use super::kernels;
 use crate::error::{Error, Limit, Result};
 use crate::machine::memory;
@@ -10,16 +12,85 @@ pub enum Table {
     Sums(Vec<[f64; 2]>),
 }
 
+/// Evaluates `$body` with `$cells` bound to the table's vector, whose items are [`Cell`]s.
+macro_rules! with_cells {
+    ($table:expr, $cells:ident => $body:expr) => {
+        match $table {
+            $crate::count::table::Table::Counts($cells) => $body,
+            $crate::count::table::Table::Sums($cells) => $body,
+        }
+    };
+}
+pub(super) use with_cells;
+
+pub trait Cell: Copy + Zeroable {
+    fn count(self) -> f64;
+    fn sum(self) -> f64;
+    fn has_items(self) -> bool;
+}
+
+impl Cell for u32 {
+    #[inline(always)]
+    fn count(self) -> f64 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        0.0
+    }
+
+    #[inline(always)]
+    fn has_items(self) -> bool {
+        self > 0
+    }
+}
+
+impl Cell for [f64; 2] {
+    #[inline(always)]
+    fn count(self) -> f64 {
+        self[0]
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        self[1]
+    }
+
+    #[inline(always)]
+    fn has_items(self) -> bool {
+        self[0] > 0.0
+    }
+}
+
+/// The count and score sum of all a class's items, and then of those selected. Its cells start at `key`.
+#[inline(always)]
+pub fn both_sides(cells: &[impl Cell], key: usize, sides: usize) -> [[f64; 2]; 2] {
+    let rest = [cells[key].count(), cells[key].sum()];
+    if sides == 1 {
+        return [rest, [0.0; 2]];
+    }
+    let selected = [cells[key + 1].count(), cells[key + 1].sum()];
+    [[rest[0] + selected[0], rest[1] + selected[1]], selected]
+}
+
 impl Table {
     pub fn new(sums: bool) -> Self {
         if sums { Self::Sums(Vec::new()) } else { Self::Counts(Vec::new()) }
     }
 
-    pub fn grow(&mut self, cells: usize) -> Result<()> {
-        match self {
-            Self::Counts(counts) => memory::grow(counts, cells),
-            Self::Sums(sums) => memory::grow(sums, cells),
-        }
+    pub fn grow(&mut self, length: usize) -> Result<()> {
+        with_cells!(self, cells => memory::grow(cells, length))
+    }
+
+    /// Pads each run of `from` cells to `to` cells.
+    pub fn widen_runs(&mut self, from: usize, to: usize) -> Result<()> {
+        with_cells!(self, cells => if !cells.is_empty() {
+            let mut wider = memory::zeroed(cells.len() / from * to)?;
+            wider.chunks_mut(to).zip(cells.chunks(from)).for_each(|(wider, run)| wider[..from].copy_from_slice(run));
+            *cells = wider;
+        });
+        Ok(())
     }
 
     pub fn add_bytes(&mut self, keys: &[u8]) {
@@ -62,27 +133,22 @@ impl Table {
 
     /// The codes that have an item, given the cells per code.
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
-        match self {
-            Self::Counts(counts) => occupied(counts, stride, |&count| count > 0),
-            Self::Sums(cells) => occupied(cells, stride, |cell| cell[0] > 0.0),
-        }
-    }
-
-    #[inline(always)]
-    pub fn cell(&self, key: usize) -> (u64, f64) {
-        match self {
-            Self::Counts(counts) => (counts[key].into(), 0.0),
-            Self::Sums(cells) => (cells[key][0] as i64 as u64, cells[key][1]),
-        }
+        with_cells!(self, cells => match stride {
+            // A stride that is known to the compiler unrolls the inner loop.
+            1 => occupied(cells, 1),
+            2 => occupied(cells, 2),
+            _ => occupied(cells, stride),
+        })
     }
 }
 
-fn occupied<T>(cells: &[T], stride: usize, has_items: impl Fn(&T) -> bool) -> Result<Vec<u32>> {
+#[inline(always)]
+fn occupied(cells: &[impl Cell], stride: usize) -> Result<Vec<u32>> {
     let mut codes: Vec<u32> = memory::zeroed(cells.len() / stride + 1)?;
     let mut found = 0;
     for (cells, code) in cells.chunks_exact(stride).zip(0..) {
         codes[found] = code;
-        found += usize::from(cells.iter().fold(false, |any, cell| any | has_items(cell)));
+        found += usize::from(cells.iter().fold(false, |any, cell| any | cell.has_items()));
     }
     codes.truncate(found);
     Ok(codes)

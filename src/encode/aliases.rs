@@ -1,39 +1,41 @@
-//! A second name for a label that is quicker to look up: an object's address, or a string's view.
+//! A second name for a value that is quicker to look up: an object's address, or a string's view.
 
 #[derive(Default)]
-pub struct Aliases {
-    /// The code of aliases 1 and up.
-    codes: Vec<u32>,
+pub struct Aliases<T> {
+    /// What aliases 1 and up stand for.
+    values: Vec<T>,
 }
 
-impl Aliases {
+impl<T: Copy + Default> Aliases<T> {
     /// Past this, looking an alias up is no quicker than looking up what it names.
     const MOST: usize = 4096;
 
-    /// Whether aliases are worth keeping, now that they name this many labels.
-    pub fn repeat(&self, labels: usize) -> bool {
-        self.codes.len() <= (4 * labels + 64).min(Self::MOST)
+    /// Whether aliases are worth keeping, now that they name this many values.
+    pub fn repeat(&self, distinct: usize) -> bool {
+        self.values.len() <= (4 * distinct + 64).min(Self::MOST)
     }
 
-    /// Replaces aliases, numbered up to `highest` as they were first met, by codes. `learn` is told
-    /// where each new one first occurs, and writes its code.
-    pub fn resolve<E>(
+    /// Takes in the aliases that are new among `numbers`, which run up to `highest` in the order
+    /// they were first met. `read` is told where each first occurs, and writes its value.
+    pub fn learn<E>(
         &mut self,
-        numbers: &mut [u32],
+        numbers: &[u32],
         highest: usize,
-        learn: impl FnOnce(&[usize], &mut [u32]) -> Result<(), E>,
+        read: impl FnOnce(&[usize], &mut [T]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let known = self.codes.len();
-        if highest > known {
-            let mut firsts = Vec::new();
-            for (index, &number) in numbers.iter().enumerate() {
-                firsts.extend((number as usize > known + firsts.len()).then_some(index));
-            }
-            self.codes.resize(highest, 0);
-            learn(&firsts, &mut self.codes[known..])?;
+        let (known, mut firsts) = (self.values.len(), Vec::new());
+        if highest == known {
+            return Ok(());
         }
-        let codes = self.codes.as_slice();
-        numbers.iter_mut().for_each(|number| *number = codes[*number as usize - 1]);
-        Ok(())
+        for (index, &number) in numbers.iter().enumerate() {
+            firsts.extend((number as usize > known + firsts.len()).then_some(index));
+        }
+        self.values.resize(highest, T::default());
+        read(&firsts, &mut self.values[known..])
+    }
+
+    #[inline]
+    pub fn resolve(&self, numbers: &[u32], out: &mut [T]) {
+        out.iter_mut().zip(numbers).for_each(|(value, &number)| *value = self.values[number as usize - 1]);
     }
 }

@@ -53,13 +53,19 @@ impl<'a> Coder<'a> {
 
     /// 1 if no row can have code 0.
     pub fn lowest_code(&self) -> u32 {
-        let is_full = |chunk: &Chunk| chunk.nulls.is_none() && !matches!(chunk.values, Values::Null | Values::Dictionary(..));
+        let is_full =
+            |chunk: &Chunk| chunk.nulls.is_none() && !matches!(chunk.values, Values::Null | Values::Dictionary(..));
         self.column.chunks().iter().all(is_full).into()
     }
 
     /// Room worth leaving for rare labels that the first block did not show.
     pub(super) fn likely_more(&self) -> u32 {
         if self.numbers.widest > 0 { 0 } else { self.size().min(8) as u32 / 2 }
+    }
+
+    pub(super) fn has_window(&self) -> bool {
+        let is_plain = |chunk: &Chunk| matches!((&chunk.values, chunk.nulls), (Values::Integers(_), None));
+        self.numbers.widest > 0 && self.column.chunks().first().is_some_and(is_plain)
     }
 
     pub(super) fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {

@@ -39,7 +39,12 @@ impl<'a> Grouper<'a> {
         }
     }
 
-    /// Codes as bytes, for a single column of integers whose window already holds them all.
+    /// Whether the labels are one column of integers that lie close together, with no nulls.
+    pub fn has_window(&self) -> bool {
+        self.joint.is_none() && self.coders[0].has_window()
+    }
+
+    /// Codes as bytes. False unless there is a window, and it already holds them all.
     pub fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
         self.joint.is_none() && self.coders[0].encode_bytes(rows, out)
     }

@@ -42,7 +42,15 @@ enum Index {
 impl Joint {
     pub fn new(coders: &[Coder], expected_rows: usize, spare_codes: usize) -> Self {
         let digits = coders.iter().map(|coder| Digit { lowest: coder.lowest_code(), radix: 0 }).collect();
-        Self { digits, blocks: Vec::new(), tuples: Vec::new(), index: Index::Identity, expected_rows, spare_codes, unused: 0 }
+        Self {
+            digits,
+            blocks: Vec::new(),
+            tuples: Vec::new(),
+            index: Index::Identity,
+            expected_rows,
+            spare_codes,
+            unused: 0,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -106,7 +114,8 @@ impl Joint {
         self.tuples.resize(coders.len(), Vec::new());
         for code in 0..self.size() {
             let parts = self.tuples.iter().map(|parts| parts[code]);
-            let append = |key: u64, (part, digit): (u32, &Digit)| key * u64::from(digit.radix) + u64::from(part - digit.lowest);
+            let append =
+                |key: u64, (part, digit): (u32, &Digit)| key * u64::from(digit.radix) + u64::from(part - digit.lowest);
             let key = || parts.clone().zip(&self.digits).fold(0, append);
             match &mut self.index {
                 Index::Identity => {}
@@ -148,7 +157,7 @@ impl Joint {
                 let keys = &mut [0; BLOCK][..out.len()];
                 mix::<u64>(blocks.clone(), digits, keys);
                 for (keys, out) in keys.chunks(BATCH).zip(out.chunks_mut(BATCH)) {
-                    memo.number_all(keys.as_chunks().0, out)?;
+                    memo.number_all(keys.as_chunks().0, &[], out)?;
                 }
                 learn_new(out, known, learn);
             }

@@ -8,7 +8,7 @@ use fearless_simd::u8x64;
 
 use crate::column::{Encoding, Place, Strings, Text};
 use crate::error::Result;
-use crate::machine::cpu::{prefetch, vectorized};
+use crate::machine::cpu::vectorized;
 use crate::machine::memory;
 
 /// The bytes in the widest key.
@@ -51,9 +51,10 @@ pub fn write_keys<const N: usize>(
         }
         Strings::Views(views, ref buffers) => {
             let (views, buffers) = (&views[rows.clone()], buffers.as_slice());
-            if views.iter().all(|view| view[0] <= 12) {
+            if vectorized!(views.iter().fold(0, |longest, view| view[0].max(longest))) <= 12 {
                 let buffer = &buffers[0][16 * rows.start..];
-                let place = |(row, view): (usize, &[u32; 4])| Place { buffer, start: 16 * row + 4, length: view[0] as usize };
+                let place =
+                    |(row, view): (usize, &[u32; 4])| Place { buffer, start: 16 * row + 4, length: view[0] as usize };
                 of_places(views.iter().enumerate().map(place), keys, slow)
             } else {
                 of_places(rows.zip(views).map(|(row, view)| Place::of_view(row, view, buffers)), keys, slow)
@@ -103,12 +104,9 @@ fn of_code_points<const N: usize>(
     memory::grow(scratch, units.len() + WIDEST)?;
     let all_bits = vectorized!({
         let mut all_bits = 0;
-        for (units, bytes) in units.chunks(256).zip(scratch.chunks_mut(256)) {
-            (0..16).for_each(|line| prefetch(units, 1024 + 16 * line));
-            for (byte, &unit) in bytes.iter_mut().zip(units) {
-                let unit = u32::from_ne_bytes(unit);
-                (*byte, all_bits) = (unit as u8, all_bits | unit);
-            }
+        for (byte, &unit) in scratch.iter_mut().zip(units) {
+            let unit = u32::from_ne_bytes(unit);
+            (*byte, all_bits) = (unit as u8, all_bits | unit);
         }
         all_bits
     });
@@ -136,7 +134,8 @@ fn write_key<const N: usize>(key: &mut [u64; N], index: usize, place: Place, slo
     match place.buffer.get(place.start..place.start.wrapping_add(8 * N)) {
         Some(bytes) if place.length < 8 * N => {
             let (bytes, masks) = (bytes.as_chunks().0, MASKS.as_flattened()[WIDEST - place.length..].as_chunks().0);
-            let mut words: [u64; N] = std::array::from_fn(|word| u64::from_ne_bytes(bytes[word]) & u64::from_ne_bytes(masks[word]));
+            let mut words: [u64; N] =
+                std::array::from_fn(|word| u64::from_ne_bytes(bytes[word]) & u64::from_ne_bytes(masks[word]));
             words[N - 1] |= ((place.length as u64) << 56).to_le();
             *key = words;
         }

@@ -84,13 +84,13 @@ impl Lexicon {
             with_memo!(&mut self.memo, memo => {
                 let keys = &mut [bytemuck::Zeroable::zeroed(); BATCH][..out.len()];
                 let width = size_of_val(&keys[0]);
-                quick &= write_keys(text, rows, &mut self.scratch, keys, &mut |index, string| {
+                quick &= write_keys(text, rows.clone(), &mut self.scratch, keys, &mut |index, string| {
                     corrupt.extend(string.is_none().then_some(index));
                     let string = string.unwrap_or_default();
                     *too_long += usize::from((width..WIDEST).contains(&string.len()));
                     any_key(string, long)
                 })?;
-                memo.number_all(keys, out)?;
+                memo.number_all(keys, text.following(rows), out)?;
             });
             corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
             (done, self.seen) = (end, self.seen + out.len());

@@ -10,7 +10,7 @@ use std::hint::select_unpredictable;
 use foldhash::fast::RandomState;
 
 use crate::error::Result;
-use crate::machine::cpu::{replace_zeros, vectorized};
+use crate::machine::cpu::{prefetch, replace_zeros, vectorized};
 use crate::machine::memory;
 
 /// Keys are looked up this many at a time, so that they stay in the L1 cache.
@@ -77,9 +77,10 @@ impl<const N: usize> Memo<N> {
         Ok(self.size() as u32)
     }
 
-    pub fn number_all(&mut self, keys: &[[u64; N]], out: &mut [u32]) -> Result<()> {
+    /// `next` is what the caller will read next. Looking up leaves memory idle, so it is fetched.
+    pub fn number_all(&mut self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) -> Result<()> {
         vectorized!(simd => {
-            self.find_at_home(keys, out);
+            self.find_at_home(keys, next, out);
             replace_zeros(simd, out, #[inline(always)] |index| self.number(&keys[index]))
         })
     }
@@ -87,19 +88,21 @@ impl<const N: usize> Memo<N> {
     /// Writes 0 for a key that is unknown.
     pub fn find_all(&self, keys: &[[u64; N]], out: &mut [u32]) -> Result<()> {
         vectorized!(simd => {
-            self.find_at_home(keys, out);
+            self.find_at_home(keys, &[], out);
             replace_zeros(simd, out, #[inline(always)] |index| Ok(self.slots[self.slot(&keys[index])]))
         })
     }
 
     #[inline(always)]
-    fn find_at_home(&self, keys: &[[u64; N]], out: &mut [u32]) {
-        let (slots, known) = (self.slots.as_slice(), self.keys.as_slice());
+    fn find_at_home(&self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) {
+        let (slots, known, step) = (self.slots.as_slice(), self.keys.as_slice(), next.len() / (2 * BATCH));
         let Some(last) = slots.len().checked_sub(1) else { return };
-        for (number, key) in out.iter_mut().zip(keys) {
+        for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
+            prefetch(next, index * step);
             *number = slots[self.hash(key) & last];
         }
-        for (number, key) in out.iter_mut().zip(keys) {
+        for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
+            prefetch(next, (BATCH + index) * step);
             *number = select_unpredictable(same(&known[*number as usize], key), *number, 0);
         }
     }

@@ -146,7 +146,7 @@ impl NumberCoder {
             })
     }
 
-    pub fn encode_keys<T: Copy>(
+    pub fn encode_keys<T: bytemuck::Pod>(
         &mut self,
         values: &[T],
         key_of: impl Fn(T) -> u64,
@@ -165,12 +165,12 @@ impl NumberCoder {
             return Ok(());
         }
         let mut keys = [[0]; BATCH];
-        for (values, out) in values.chunks(BATCH).zip(out.chunks_mut(BATCH)) {
-            (0..BATCH).step_by(64 / size_of::<T>()).for_each(|line| prefetch(values, BATCH + line));
+        for (batch, out) in out.chunks_mut(BATCH).enumerate() {
+            let (values, next) = values[batch * BATCH..].split_at(out.len());
             vectorized!(for (key, &value) in keys.iter_mut().zip(values) {
                 *key = [key_of(value)];
             });
-            memo.number_all(&keys[..values.len()], out)?;
+            memo.number_all(&keys[..out.len()], bytemuck::cast_slice(&next[..next.len().min(BATCH)]), out)?;
         }
         Ok(())
     }

@@ -11,11 +11,15 @@ where
 {
     let mut ranks = memory::with_capacity(keys.len())?;
     let ascends = |keys: &[K], next: &[K]| keys.iter().zip(next).fold(true, |all, (key, next)| all & (key < next));
-    if vectorized!(keys.chunks(256).zip(keys.get(1..).unwrap_or_default().chunks(256)).all(#[inline(always)] |(a, b)| ascends(a, b))) {
+    if vectorized!(keys.chunks(256).zip(keys.get(1..).unwrap_or_default().chunks(256)).all(
+        #[inline(always)]
+        |(a, b)| ascends(a, b)
+    )) {
         vectorized!(ranks.extend(0..keys.len() as u32));
         return Ok((ranks, keys));
     }
-    let (low, high) = vectorized!(keys.iter().fold((keys[0], keys[0]), |(low, high), &key| (low.min(key), high.max(key))));
+    let (low, high) =
+        vectorized!(keys.iter().fold((keys[0], keys[0]), |(low, high), &key| (low.min(key), high.max(key))));
     let offset = |key: K| (key.into() - low.into()) as usize;
     ranks.resize(keys.len(), 0);
     if high.into() - low.into() <= 4 * keys.len() as u64 + 64 {

@@ -28,15 +28,22 @@ impl Sorted {
             return Self::of_text(encoding, coders, codes);
         }
         let mut windows = coders.clone().map(|coder| coder.numbers.window());
-        let widen = |(low, high): (u64, u64), other: Option<(u64, u64)>| other.map(|other| (low.min(other.0), high.max(other.1)));
+        let widen = |(low, high): (u64, u64), other: Option<(u64, u64)>| {
+            other.map(|other| (low.min(other.0), high.max(other.1)))
+        };
         match windows.try_fold((u64::MAX, 0), widen) {
             Some((low, high))
-                if low <= high && high - low < 2 * codes as u64 && missing_key.is_none_or(|key| key <= low || key > high) =>
+                if low <= high
+                    && high - low < 2 * codes as u64
+                    && missing_key.is_none_or(|key| key <= low || key > high) =>
             {
                 let skipped = u64::from(missing_key == Some(low));
                 let mut keys = memory::with_capacity((high - low) as usize + 1)?;
                 vectorized!(keys.extend((skipped..high - low + 1).map(|offset| low + offset)));
-                Ok(Self { labels: Labels { kind, keys, bytes: Vec::new() }, ranks: Ranks::From(low.wrapping_add(skipped)) })
+                Ok(Self {
+                    labels: Labels { kind, keys, bytes: Vec::new() },
+                    ranks: Ranks::From(low.wrapping_add(skipped)),
+                })
             }
             _ => Self::of_numbers(kind, coders, codes, missing_key),
         }
@@ -54,7 +61,9 @@ impl Sorted {
             }
             Ranks::Listed(ranks) => {
                 let ranks = &ranks[earlier..];
-                codes.iter_mut().for_each(|code| *code = code.checked_sub(1).map_or(missing, |index| ranks[index as usize]));
+                codes
+                    .iter_mut()
+                    .for_each(|code| *code = code.checked_sub(1).map_or(missing, |index| ranks[index as usize]));
             }
         }
     }
@@ -91,7 +100,9 @@ impl Sorted {
             string.iter().zip(&first[..shared]).take_while(|(ours, theirs)| ours == theirs).count()
         });
         let mut order = memory::with_capacity(strings.len())?;
-        order.extend(strings.iter().zip(0_u32..).map(|(string, index)| (string.get(shared..).map_or(0, leading_word), index)));
+        order.extend(
+            strings.iter().zip(0_u32..).map(|(string, index)| (string.get(shared..).map_or(0, leading_word), index)),
+        );
         threads::sort_by_key(&mut order, |&(word, _)| word)?;
 
         let bytes = memory::with_capacity(strings.iter().map(|string| string.len()).sum())?;
@@ -123,6 +134,10 @@ const LONGER: u8 = 9;
 fn leading_word(string: &[u8]) -> u64 {
     match string.first_chunk::<8>() {
         Some(&bytes) => u64::from_be_bytes(bytes) & !0xFF | u64::from(LONGER),
-        None => (0..7).fold(0, |word, index| (word | u64::from(string.get(index).copied().unwrap_or(0))) << 8) + string.len() as u64 + 1,
+        None => {
+            (0..7).fold(0, |word, index| (word | u64::from(string.get(index).copied().unwrap_or(0))) << 8)
+                + string.len() as u64
+                + 1
+        }
     }
 }

@@ -17,9 +17,9 @@ pub struct TextCoder {
 enum Shortcut {
     Untried,
     /// The string views at this address. After a gather, rows with one label share one view.
-    Views(usize, Memo<2>, Aliases),
+    Views(usize, Memo<2>, Aliases<u32>),
     /// NumPy's code points as they are, which saves converting each row to UTF-8.
-    CodePoints(Box<Lexicon>, Aliases),
+    CodePoints(Box<Lexicon>, Aliases<u32>),
     None,
 }
 
@@ -38,7 +38,9 @@ impl TextCoder {
                     *address = views.as_ptr().addr();
                 }
                 Shortcut::None => {}
-                stale => *stale = Shortcut::Views(views.as_ptr().addr(), Memo::for_rows(views.len())?, Aliases::default()),
+                stale => {
+                    *stale = Shortcut::Views(views.as_ptr().addr(), Memo::for_rows(views.len())?, Aliases::default())
+                }
             }
         }
         runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| self.encode_batch(text, rows, out))
@@ -46,24 +48,29 @@ impl TextCoder {
 
     fn encode_batch(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
         let lexicon = &mut self.lexicon;
-        let learn = |firsts: &[usize], codes: &mut [u32]| {
-            let number = |(code, first): (&mut u32, &usize)| lexicon.number(text, rows.start + first).map(|number| *code = number);
+        let read = |firsts: &[usize], codes: &mut [u32]| {
+            let number = |(code, first): (&mut u32, &usize)| {
+                lexicon.number(text, rows.start + first).map(|number| *code = number)
+            };
             codes.iter_mut().zip(firsts).try_for_each(number)
         };
+        let numbers = &mut [0; BATCH][..out.len()];
         match (&mut self.shortcut, &text.strings) {
             (Shortcut::Views(_, memo, aliases), Strings::Views(views, _)) => {
                 let Ok(keys) = bytemuck::try_cast_slice(&views[rows.clone()]) else {
                     return self.lexicon.number_all(text, rows, out).map(drop);
                 };
-                memo.number_all(keys, out)?;
-                aliases.resolve(out, memo.size(), learn)?;
+                memo.number_all(keys, text.following(rows.clone()), numbers)?;
+                aliases.learn(numbers, memo.size(), read)?;
+                aliases.resolve(numbers, out);
                 if !aliases.repeat(self.lexicon.size()) {
                     self.shortcut = Shortcut::None;
                 }
             }
             (Shortcut::CodePoints(raw, aliases), strings) => {
-                raw.number_all(&Text { strings: strings.clone(), encoding: Encoding::Binary }, rows.clone(), out)?;
-                aliases.resolve(out, raw.size(), learn)?;
+                raw.number_all(&Text { strings: strings.clone(), encoding: Encoding::Binary }, rows.clone(), numbers)?;
+                aliases.learn(numbers, raw.size(), read)?;
+                aliases.resolve(numbers, out);
             }
             _ => {
                 if !self.lexicon.number_all(text, rows, out)? {

@@ -30,11 +30,13 @@ pub fn cap() -> usize {
     CAP.load(Relaxed).max(1)
 }
 
-/// Cuts `0..length` into enough pieces to keep threads busy. The cut depends on the input alone,
+/// Cuts `0..length` into enough pieces to keep threads busy, and at least one. The cut depends on the input alone,
 /// so float sums come out the same at any thread count.
 pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
     let count = (work / WORK_PER_THREAD).clamp(1, 32);
-    runs(0..length, length.div_ceil(1 << count.ilog2())).collect()
+    runs(0..length.max(1), length.div_ceil(1 << count.ilog2()))
+        .map(|piece| piece.start..piece.end.min(length))
+        .collect()
 }
 
 /// Runs `task` on every job and returns the results in order, or the earliest job's error.
@@ -100,7 +102,8 @@ pub fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Syn
         })?;
         parts = halves.into_iter().flatten().collect();
     }
-    map(parts, 16 * length, |part| interrupt::checkpoint(part.len()).map(|()| part.sort_unstable_by_key(&key))).map(drop)
+    map(parts, 16 * length, |part| interrupt::checkpoint(part.len()).map(|()| part.sort_unstable_by_key(&key)))
+        .map(drop)
 }
 
 /// Pairs each piece with its own part of `output`, which may be empty when nothing is written.

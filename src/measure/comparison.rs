@@ -208,6 +208,10 @@ impl Comparison<'_> {
             let key = metric(pair).key();
             listed += usize::from(key.is_some());
             let (for_low, for_high) = (key.unwrap_or(M::TOP), key.unwrap_or(M::ZERO));
+            // Among many groups a new extreme is rare, and a branch is then the quicker.
+            if index >= 32 && !(M::below(for_low, low.0) | M::below(high.0, for_high)) {
+                continue;
+            }
             low = select_unpredictable(M::below(for_low, low.0), (for_low, index), low);
             high = select_unpredictable(M::below(high.0, for_high), (for_high, index), high);
         }

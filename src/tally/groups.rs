@@ -18,7 +18,11 @@ pub struct Groups {
 
 impl Groups {
     /// The distinct tuples among `ranks`, and the row at which each given tuple ends up.
-    pub fn collect(attributes: Vec<Labels>, mut ranks: Vec<Vec<u32>>, missing_is_group: bool) -> Result<(Self, Vec<u32>)> {
+    pub fn collect(
+        attributes: Vec<Labels>,
+        mut ranks: Vec<Vec<u32>>,
+        missing_is_group: bool,
+    ) -> Result<(Self, Vec<u32>)> {
         let targets;
         if let [only] = ranks.as_mut_slice() {
             (targets, *only) = rank_keys(std::mem::take(only))?;

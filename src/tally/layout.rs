@@ -76,14 +76,12 @@ impl Layout {
                 layout.classes.extend([false, true].map(class).iter().take(1 + usize::from(condition)));
             }
         }
-        let belongs = |class: &Class, column| match column {
-            ALL => true,
-            CONDITIONED => class.conditioned,
-            QUALIFIED => class.qualified,
-            _ => column == FIRST_BIN + usize::from(class.bin),
+        let flags = |class| {
+            let mut flags = [0; 16];
+            layout.columns_of(class).filter(|&column| column < 16).for_each(|column| flags[column] = 1);
+            flags
         };
-        let columns = |class| std::array::from_fn(|column| u16::from(belongs(class, column)));
-        layout.class_columns = layout.classes.iter().map(columns).collect();
+        layout.class_columns = (0..layout.classes.len()).map(flags).collect();
         Ok(layout)
     }
 
@@ -102,6 +100,16 @@ impl Layout {
     #[inline(always)]
     pub fn class(&self, class: usize) -> Class {
         self.classes[class]
+    }
+
+    /// The columns that a class's items count in, where there are several.
+    #[inline(always)]
+    pub fn columns_of(&self, class: usize) -> impl Iterator<Item = usize> {
+        let Class { conditioned, qualified, bin } = self.classes[class];
+        let binned = (FIRST_BIN + usize::from(bin), !self.edges.is_empty());
+        [(ALL, true), (CONDITIONED, conditioned), (QUALIFIED, qualified), binned]
+            .into_iter()
+            .filter_map(|(column, counts)| counts.then_some(column))
     }
 
     /// For each class, a 1 in those of the first 16 columns that its items count in.

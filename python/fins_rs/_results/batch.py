@@ -47,15 +47,13 @@ class Batch(Result):
         self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool
     ) -> None:
         """`labels` are the strata, the cut-offs of a sweep, or None for subsets known by position."""
-        for array in arrays:
-            array.flags.writeable = False
         self._values, self._metrics, sizes, tied = arrays
         self._whole, self._by_group = whole, by_group
         self._strata = labels if isinstance(labels, Strata) else None
         self._cutoffs = None if isinstance(labels, Strata) else labels
-        self.subset_sizes: Array = sizes.view(np.int64)
+        self.subset_sizes: Array = sizes
         #: For each subset, how many items share the score at which its top-k was cut.
-        self.tied: Array = tied.view(np.int64) if len(tied) else np.zeros(len(sizes), np.int64)
+        self.tied: Array = tied
 
     def _position(self, measure: str) -> int:
         if measure not in self._whole._plan.names:
@@ -63,8 +61,7 @@ class Batch(Result):
         return self._whole._plan.names[measure]
 
     def __getitem__(self, measure: str) -> Array:
-        start = self._position(measure) * len(self)
-        return self._values[start : start + len(self)]
+        return self._values[self._position(measure)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole)

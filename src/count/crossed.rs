@@ -1,0 +1,128 @@
+//! A single pass that keeps a table of groups for every stratum. It suits pairs of stratum and
+//! group that are few beside the rows.
+
+use std::ops::Range;
+
+use super::piece::Piece;
+use super::scan::{Room, add_up, count_pieces, groups_of};
+use super::table::{Cell, Table, both_sides, with_cells};
+use super::{Selection, Source};
+use crate::column::Column;
+use crate::encode::Grouper;
+use crate::error::Result;
+use crate::machine::{interrupt, memory, threads};
+use crate::tally::{Groups, Tally};
+
+pub struct Crossed {
+    pub strata: Groups,
+    /// All items, and those in some stratum, by the same groups.
+    pub whole: Tally,
+    pub assigned: Tally,
+    parts: Vec<Part>,
+    classes: usize,
+    sides: usize,
+}
+
+/// One piece's table, and where its cells belong.
+struct Part {
+    table: Table,
+    /// The cells per stratum.
+    run: usize,
+    /// Each stratum that occurs, in order, with its code.
+    strata: Vec<(u32, u32)>,
+    /// Each group's code and row.
+    groups: Vec<(u32, u32)>,
+}
+
+/// The items of one stratum, group and class. Counts are whole numbers.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub stratum: usize,
+    pub row: usize,
+    pub class: usize,
+    /// A count and a score sum for all the items, and then for those selected.
+    pub sides: [[f64; 2]; 2],
+}
+
+impl Crossed {
+    pub fn new<'a>(source: &Source<'a>, by: &'a [Column<'a>], selection: Selection<'a>, room: Room) -> Result<Self> {
+        let (classes, sides) = (source.layout.classes(), selection.sides());
+        let pieces = count_pieces(source, by, selection, room)?;
+        let coded = pieces.iter().filter_map(|piece| Some((&piece.crossing.as_ref()?.by, piece.occupied.as_slice())));
+        let (strata, targets) = Groups::of_codes(coded, by.len(), false)?;
+
+        let (mut targets, mut parts, mut groupers) = (targets.into_iter(), Vec::new(), Vec::<Grouper>::new());
+        for Piece { table, occupied, crossing, keyer, .. } in pieces {
+            let mut strata = memory::with_capacity(occupied.len())?;
+            strata.extend(occupied.iter().zip(&mut targets).map(|(&code, stratum)| (stratum, code)));
+            let run = crossing.map_or(0, |crossing| crossing.radix) * classes * sides;
+            parts.push(Part { table, run, strata, groups: Vec::new() });
+            groupers.push(keyer.grouper);
+        }
+        let work = parts.iter().map(|part| part.strata.len() * part.run).sum();
+        let totals = threads::map(parts.iter_mut().collect(), work, |part| {
+            part.strata.sort_unstable();
+            let [whole, assigned] = part.totals(strata.labelled)?;
+            Ok((whole.occupied(classes * sides)?, whole, assigned))
+        })?;
+
+        let (groups, rows) = groups_of(source, groupers.iter().zip(totals.iter().map(|(codes, ..)| codes.as_slice())))?;
+        Room::GROUPS.check(groups.rows(), classes * sides)?;
+        let mut next_row = rows.iter().copied();
+        for (part, (codes, ..)) in parts.iter_mut().zip(&totals) {
+            part.groups = codes.iter().copied().zip(&mut next_row).collect();
+        }
+        let whole = totals.iter().map(|(codes, whole, _)| (whole, codes.as_slice()));
+        let assigned = totals.iter().map(|(codes, _, assigned)| (assigned, codes.as_slice()));
+        let (whole, assigned) =
+            (add_up(source, groups.clone(), whole, &rows, sides)?, add_up(source, groups, assigned, &rows, sides)?);
+        Ok(Self { strata, whole, assigned, parts, classes, sides })
+    }
+
+    /// Where `each_entry` starts, for strata from this one on.
+    pub fn cursor(&self, stratum: usize) -> Vec<usize> {
+        self.parts.iter().map(|part| part.strata.partition_point(|&(other, _)| (other as usize) < stratum)).collect()
+    }
+
+    /// Visits the entries of the strata that follow the cursor. Several may have the same place,
+    /// and some have no items.
+    #[inline(always)]
+    pub fn each_entry(&self, cursor: &mut [usize], strata: Range<usize>, mut visit: impl FnMut(Entry)) {
+        let (classes, sides) = (self.classes, self.sides);
+        for (part, next) in self.parts.iter().zip(cursor) {
+            with_cells!(&part.table, cells => {
+                while let Some(&(stratum, code)) = part.strata.get(*next).filter(|(stratum, _)| strata.contains(&(*stratum as usize))) {
+                    let (stratum, cells) = (stratum as usize, &cells[code as usize * part.run..][..part.run]);
+                    for class in 0..classes {
+                        for &(code, row) in &part.groups {
+                            let sides = both_sides(cells, (code as usize * classes + class) * sides, sides);
+                            visit(Entry { stratum, row: row as usize, class, sides });
+                        }
+                    }
+                    *next += 1;
+                }
+            });
+        }
+    }
+}
+
+impl Part {
+    /// The tables of all strata added up, and of the first `labelled` alone.
+    fn totals(&self, labelled: usize) -> Result<[Table; 2]> {
+        let add = |totals: &mut [[f64; 2]], strata: &[(u32, u32)]| {
+            with_cells!(&self.table, cells => for &(_, code) in strata {
+                for (total, cell) in totals.iter_mut().zip(&cells[code as usize * self.run..]) {
+                    *total = [total[0] + cell.count(), total[1] + cell.sum()];
+                }
+            });
+            interrupt::checkpoint(strata.len() * self.run)
+        };
+        let (inside, outside) =
+            self.strata.split_at(self.strata.partition_point(|&(stratum, _)| (stratum as usize) < labelled));
+        let mut assigned = memory::zeroed(self.run)?;
+        add(&mut assigned, inside)?;
+        let mut whole = assigned.clone();
+        add(&mut whole, outside)?;
+        Ok([whole, assigned].map(Table::Sums))
+    }
+}
