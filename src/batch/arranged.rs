@@ -8,7 +8,7 @@ use super::sheet::{STAGE, Sheets, Stage};
 use super::slate::{Shape, Slate};
 use super::tile::Tile;
 use super::{Batch, Chosen, Request, Strata};
-use crate::column::{Bounds, Column, NumberReader};
+use crate::column::{Bounds, NumberReader};
 use crate::count::{Cut, FlagReader, Flags, Source, Ties};
 use crate::error::{Error, Result};
 use crate::machine::cpu::{prefetch, vectorized};
@@ -41,8 +41,8 @@ struct Buffers {
 }
 
 impl<'a> Arranged<'a> {
-    pub fn new(source: &Source<'a>, by: &[Column<'a>], chosen: Option<Chosen<'a>>) -> Result<Self> {
-        let (order, exact) = (Order::new(by)?, matches!(chosen, Some(Chosen::Top(..))));
+    pub fn new(source: &Source<'a>, order: Order, chosen: Option<Chosen<'a>>) -> Result<Self> {
+        let exact = matches!(chosen, Some(Chosen::Top(..)));
         let items = Items::new(source, |column, bounds| column.numbers(Bounds { exact, ..bounds }))?;
         let choice = chosen.map(|chosen| match chosen {
             Chosen::Flags(flags) => read_flags(flags, source.rows()).map(Choice::Flags),

@@ -23,13 +23,9 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(by: &[Column]) -> Result<Self> {
-        Limit::Rows.check(by[0].len())?;
-        Self::of_runs(by)?.map_or_else(|| Self::by_sorting(by), Ok)
-    }
-
     /// `None` as soon as some value turns out to have more than one run of rows.
-    fn of_runs(by: &[Column]) -> Result<Option<Self>> {
+    pub fn of_runs(by: &[Column]) -> Result<Option<Self>> {
+        Limit::Rows.check(by[0].len())?;
         let (length, work) = (by[0].len(), by[0].len() / 2);
         let pieces = threads::map(threads::pieces(length, work.min(800_000)), work, |rows| find_runs(by, rows))?;
         let Some(pieces) = pieces.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
@@ -50,7 +46,7 @@ impl Order {
     }
 
     /// A stable counting sort. Each thread places the rows of its own share of the strata.
-    fn by_sorting(by: &[Column]) -> Result<Self> {
+    pub fn by_sorting(by: &[Column]) -> Result<Self> {
         let mut scan = Scan::new(&Source::plain(by, Missing::Exclude), Selection::Nothing, Room::PARTS)?;
         let (strata, population) = (scan.keys(|key| key)?, Arc::clone(&scan.tally.population));
         drop(scan);

@@ -12,6 +12,7 @@ use crate::column::{Bounds, Column};
 use crate::count::{Flags, Source, Ties, ranking};
 use crate::encode::Label;
 use crate::error::{Error, Result};
+use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, memory, threads};
 use crate::measure::{Census, Measure};
 use crate::tally::{Population, Tally};
@@ -21,8 +22,15 @@ pub struct Pool {
     pub(super) census: Census,
     pub(super) ids: Option<Ids>,
     rankable: bool,
-    /// The best rows, in order, as far down as any call has asked.
-    best: Mutex<Arc<Vec<u32>>>,
+    best: Mutex<Arc<Best>>,
+}
+
+/// The best rows, in order, as far down as any call has asked.
+#[derive(Default)]
+pub(super) struct Best {
+    pub rows: Vec<u32>,
+    /// No cut down to this k falls among equal scores.
+    pub untied: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -102,9 +110,9 @@ impl Pool {
         match subsets {
             Subsets::Listed { ends, .. } => ends.last().copied().unwrap_or(0),
             Subsets::Masks { count, .. } => count * self.rows(),
-            Subsets::Top { cutoffs, .. } => match cutoffs.iter().max() {
-                Some(&k) if k.min(self.rows()) > self.ranked().len() => self.rows(),
-                k => k.copied().unwrap_or(0),
+            Subsets::Top { cutoffs, .. } => match vectorized!(cutoffs.iter().copied().max()) {
+                Some(k) if k.min(self.rows()) > self.ranked().rows.len() => self.rows(),
+                k => k.unwrap_or(0),
             },
         }
     }
@@ -141,12 +149,12 @@ impl Pool {
         Batch::join(threads::map(threads::pieces(count, work), work, audit)?)
     }
 
-    fn ranked(&self) -> Arc<Vec<u32>> {
+    fn ranked(&self) -> Arc<Best> {
         Arc::clone(&self.best.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// At least the `k` best rows, and all that tie with the last of them.
-    pub(super) fn best(&self, k: usize) -> Result<Arc<Vec<u32>>> {
+    pub(super) fn best(&self, k: usize) -> Result<Arc<Best>> {
         if self.items.scores.is_empty() {
             return Err(Error::Invalid("top_k needs a pool built with scores="));
         } else if !self.rankable {
@@ -155,11 +163,14 @@ impl Pool {
             ));
         }
         let known = self.ranked();
-        if known.len() >= k.min(self.rows()) {
+        if known.rows.len() >= k.min(self.rows()) {
             return Ok(known);
         }
         // Ranked outside the lock, which is then never held for long, even across a fork.
-        let best = Arc::new(ranking(&self.items.scores, k.max(2 * known.len()).max(64))?);
+        let rows = ranking(&self.items.scores, k.max(2 * known.rows.len()).max(64))?;
+        let score = |row: u32| self.items.scores[row as usize];
+        let untied = rows.windows(2).position(|pair| score(pair[0]) == score(pair[1])).unwrap_or(rows.len());
+        let best = Arc::new(Best { rows, untied });
         *self.best.lock().unwrap_or_else(PoisonError::into_inner) = Arc::clone(&best);
         Ok(best)
     }

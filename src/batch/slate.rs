@@ -57,16 +57,24 @@ impl Slate {
             self.sums = [0.0; ROWS];
         }
         if shape.detail.classes {
-            self.counts[..shape.rows].fill([0; COLUMNS]);
-            let columns = shape.layout.class_columns();
-            // One vector addition puts an item in all of its columns. Summing in the same loop lets
-            // the two wait on a common group together.
+            // A common group's items would wait on one another, so every other one goes to a second
+            // bank of rows, if there is room for one.
+            let bank = if shape.rows <= ROWS / 2 { ROWS / 2 } else { 0 };
+            [0, bank].into_iter().for_each(|first| self.counts[first..][..shape.rows].fill([0; COLUMNS]));
+            let (columns, mut first) = (shape.layout.class_columns(), 0);
             for (&key, &score) in keys.iter().zip(scores) {
-                let (row, class) = (&mut self.counts[row_of(key)], &columns[key as usize % (1 << shift)]);
-                (u16x16::load_array_ref(simd, row) + u16x16::load_array_ref(simd, class)).store_array(row);
-                if shape.detail.sums {
-                    self.sums[row_of(key)] += score;
+                let row = (row_of(key) + first) % ROWS;
+                // One vector addition puts an item in all of its columns.
+                add_row(simd, &mut self.counts[row], columns[key as usize % (1 << shift)]);
+                self.sums[row] += score;
+                first ^= bank;
+            }
+            if bank > 0 {
+                for row in 0..shape.rows {
+                    let second = self.counts[bank + row];
+                    add_row(simd, &mut self.counts[row], second);
                 }
+                (0..ROWS / 2).for_each(|row| self.sums[row] += self.sums[ROWS / 2 + row]);
             }
             return;
         }
@@ -94,4 +102,9 @@ impl Slate {
             totals.sums.iter_mut().zip(&self.sums).for_each(|(total, sum)| *total += sum);
         }
     }
+}
+
+#[inline(always)]
+fn add_row<S: Simd>(simd: S, row: &mut [u16; COLUMNS], more: [u16; COLUMNS]) {
+    (u16x16::load_array_ref(simd, row) + u16x16::load_array(simd, more)).store_array(row);
 }

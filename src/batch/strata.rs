@@ -1,13 +1,14 @@
 //! Audits every value of `by`: as a subset of the whole pool, or as a pool of its own.
 //!
 //! There are two routes. If the pairs of stratum and group are few, a single pass keeps a table
-//! for every stratum. Otherwise, and for a top-k per stratum, the items are encoded and put in order
-//! of stratum, and counted a stratum at a time.
+//! for every stratum. Otherwise the items are encoded and put in order of stratum, and counted a
+//! stratum at a time.
 
 use super::arranged::Arranged;
+use super::order::Order;
 use super::{Batch, Request, crossed};
 use crate::column::Column;
-use crate::count::{Crossed, Flags, Missing, Room, Selection, Source, Ties};
+use crate::count::{Crossed, Flags, Leaders, Missing, Room, Selection, Source, Ties};
 use crate::encode::Coder;
 use crate::error::{Error, Result};
 use crate::tally::{Counts, Groups, Population, Tally};
@@ -43,25 +44,48 @@ pub fn audit_strata<'a>(
     if source.rows() == 0 {
         return Err(Error::EmptyPool);
     }
-    let selection = match chosen {
-        None => Some(Selection::Nothing),
-        Some(Chosen::Flags(flags)) => Some(Selection::Flags(flags)),
+    let strata = match chosen {
+        None => in_one_pass(source, by, Selection::Nothing, request)?,
+        Some(Chosen::Flags(flags)) => in_one_pass(source, by, Selection::Flags(flags), request)?,
         Some(Chosen::Counts(_) | Chosen::Top(..)) => None,
     };
+    if let Some(strata) = strata {
+        return Ok(strata);
+    }
+    let in_runs = Order::of_runs(by)?;
+    if let (None, Some(Chosen::Top(k, ties))) = (&in_runs, chosen)
+        && let Some(strata) = by_leaders(source, by, k, ties, request)?
+    {
+        return Ok(strata);
+    }
+    Arranged::new(source, in_runs.map_or_else(|| Order::by_sorting(by), Ok)?, chosen)?.audit(source, request)
+}
+
+/// Turns each stratum's top k into flags for the single pass. `None` unless the strata are few.
+fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Request) -> Result<Option<Strata>> {
+    let scores = source.required_scores()?;
+    scores.expect_length(source.rows())?;
+    let Some(Leaders { selected, tied }) = Leaders::find(by, scores, k, ties)? else { return Ok(None) };
+    let flags = Flags { column: &Column::of_bits("top_k", &selected, source.rows()), wanted: None };
+    match in_one_pass(source, by, Selection::Flags(flags), request)? {
+        Some(strata) if strata.batch.sizes.len() != tied.len() => Err(Error::Changed),
+        strata => Ok(strata.map(|strata| Strata { batch: Batch { tied, ..strata.batch }, ..strata })),
+    }
+}
+
+/// `None` if a table for every stratum would take too much room.
+fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
     let room = Room { cells: (source.rows() / 2).clamp(1 << 14, 1 << 22), ..Room::PARTS };
     // A coder's first guess at integer labels saves starting a pass that would run out of room.
     let guess = |column| (Coder::new(column, 0..source.rows(), source.rows()).size() - 1).max(1);
     let cells = || by.iter().chain(source.groups).map(guess).fold(source.layout.classes(), usize::saturating_mul);
-    if let Some(selection) = selection
-        && source.weights.is_none()
-        && (source.rows() < 1 << 16 || cells() <= room.cells / selection.sides())
-    {
-        match Crossed::new(source, by, selection, room) {
-            Err(Error::TooLarge(_)) => {}
-            table => return crossed::audit(table?, source, chosen.is_some(), request),
-        }
+    if source.weights.is_some() || (source.rows() >= 1 << 16 && cells() > room.cells / selection.sides()) {
+        return Ok(None);
     }
-    Arranged::new(source, by, chosen)?.audit(source, request)
+    match Crossed::new(source, by, selection, room) {
+        Err(Error::TooLarge(_)) => Ok(None),
+        table => crossed::audit(table?, source, selection.sides() == 2, request).map(Some),
+    }
 }
 
 impl Strata {

@@ -1,9 +1,11 @@
 //! The top k for many cut-offs. The subsets nest, so each adds to the one before.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::items::{Detail, Rows};
-use super::sheet::Sheet;
+use super::pool::Best;
+use super::sheet::{STAGE, Sheet, Stage};
 use super::tile::Tile;
 use super::{Batch, Pool, Request};
 use crate::count::Ties;
@@ -22,7 +24,7 @@ pub struct Sweep<'a> {
 impl Sweep<'_> {
     /// Without a tile, the sheet is left holding the largest subset.
     pub fn run(&self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, batch: &mut Batch) -> Result<()> {
-        if cutoffs.is_sorted() {
+        if vectorized!(cutoffs.iter().zip(cutoffs.iter().skip(1)).fold(true, |all, (k, next)| all & (k <= next))) {
             return self.ascending(cutoffs, tile, sheet, batch, |step| step);
         }
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
@@ -44,11 +46,11 @@ impl Sweep<'_> {
         let best = self.pool.best(cutoffs.last().copied().unwrap_or(0))?;
         let sizes = self.settle(&best, cutoffs, &mut batch.tied)?;
         if let Some(tile) = tile {
-            return self.by_tiles(&best, &sizes, tile, batch);
+            return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, batch);
         }
         let mut taken = 0;
         for (step, &size) in sizes.iter().enumerate() {
-            let more = &best[std::mem::replace(&mut taken, size)..size];
+            let more = &best.rows[std::mem::replace(&mut taken, size)..size];
             self.pool.items.add(Rows::Listed(more), None, self.detail, sheet)?;
             self.pool.measure(sheet, &self.request, batch).map_err(|error| error.in_subset(subset(step)))?;
         }
@@ -56,11 +58,15 @@ impl Sweep<'_> {
     }
 
     /// How many of the best rows each subset holds. Writes how many are tied at its cut.
-    fn settle(&self, best: &[u32], cutoffs: &[usize], tied: &mut Vec<u64>) -> Result<Vec<usize>> {
+    fn settle<'c>(&self, best: &Best, cutoffs: &'c [usize], tied: &mut Vec<u64>) -> Result<Cow<'c, [usize]>> {
+        *tied = memory::zeroed(cutoffs.len())?;
+        if cutoffs.last().is_none_or(|&deepest| deepest <= best.untied) {
+            return Ok(cutoffs.into());
+        }
+        let best = best.rows.as_slice();
         let (all_scores, mut sizes) = (&*self.pool.items.scores, memory::zeroed(cutoffs.len())?);
         let score = |row: &u32| all_scores[*row as usize];
         let mut equals: Range<usize> = 0..0;
-        *tied = memory::zeroed(cutoffs.len())?;
         for ((size, tied), &k) in sizes.iter_mut().zip(tied).zip(cutoffs) {
             *size = k.min(best.len());
             if let Some([last, next]) = best.get(k.wrapping_sub(1)..).and_then(|rest| rest.first_chunk())
@@ -75,28 +81,42 @@ impl Sweep<'_> {
                 (*size, *tied) = (settled.0, settled.1 as u64);
             }
         }
-        Ok(sizes)
+        Ok(sizes.into())
     }
 
-    fn by_tiles(&self, best: &[u32], sizes: &[usize], mut tile: Tile, batch: &mut Batch) -> Result<()> {
-        let (items, mut taken) = (&self.pool.items, 0);
-        let shift = items.population.layout.class_bits();
-        sizes.chunks(32 * LANES).try_for_each(|sizes| {
-            interrupt::checkpoint(32 * tile.work(&self.request) + sizes[sizes.len() - 1] - taken)?;
-            vectorized!(simd => {
-                for sizes in sizes.chunks(LANES) {
-                    let mut subsets = tile.carried_on();
-                    for (lane, &size) in sizes.iter().enumerate() {
-                        while taken < size {
-                            let (item, key) = (best[taken] as usize, items.keys.get(best[taken] as usize) as usize);
-                            subsets.add_onward(simd, lane, key >> shift, key % (1 << shift), || items.scores[item]);
-                            taken += 1;
+    fn by_tiles(
+        &self,
+        best: &[u32],
+        sizes: &[usize],
+        mut tile: Tile,
+        stage: &mut Stage,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let (items, Stage { keys, scores, .. }) = (&self.pool.items, stage);
+        let (shift, work) = (items.population.layout.class_bits() % 32, tile.work(&self.request));
+        // The stage holds the items of these ranks, and those before `taken` are in the tile.
+        let (mut staged, mut taken) = (0..0, 0);
+        vectorized!(simd => {
+            for sizes in sizes.chunks(LANES) {
+                let mut subsets = tile.carried_on();
+                for (lane, &size) in sizes.iter().enumerate() {
+                    while taken < size {
+                        if taken == staged.end {
+                            staged = taken..best.len().min(taken + STAGE);
+                            items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
+                            interrupt::checkpoint(STAGE)?;
                         }
+                        let (key, score) = (keys[taken - staged.start] as usize, scores[taken - staged.start]);
+                        subsets.add_onward(simd, lane, key >> shift, key % (1 << shift), score);
+                        taken += 1;
                     }
-                    tile.measure_with(simd, sizes.len(), &self.request, batch)?;
                 }
-                Ok(())
-            })
+                if work > STAGE {
+                    interrupt::checkpoint(work)?;
+                }
+                tile.measure_with(simd, sizes.len(), &self.request, batch)?;
+            }
+            Ok(())
         })
     }
 }

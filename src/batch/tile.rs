@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8, u16x16};
 
 use super::items::Detail;
-use super::slate::{COLUMNS, Slate};
+use super::slate::Slate;
 use super::{Batch, Request};
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
@@ -19,6 +19,9 @@ const MOST_COUNTS: usize = 1 << 14;
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Vector([f64; LANES]);
+
+/// Counts and sums.
+type Halves<'a> = (&'a [Vector], &'a [Vector]);
 
 pub struct Tile<'a> {
     population: &'a Population,
@@ -94,8 +97,27 @@ impl<'a> Tile<'a> {
 
     #[inline(always)]
     pub fn measure_with<S: Simd>(&self, simd: S, filled: usize, request: &Request, batch: &mut Batch) -> Result<()> {
-        let (columns, counts) = (self.columns, self.population.groups.rows() * self.columns);
-        let (subsets, pools) = (self.subsets.split_at(counts), self.pools.split_at_checked(counts));
+        // Known to the compiler, the commonest shape has far less to check for each group.
+        match (self.columns, self.pools.as_slice()) {
+            (1, []) => self.measure_shaped(simd, 1, None, filled, request, batch),
+            (columns, pools) => {
+                let pools = pools.split_at_checked(self.population.groups.rows() * columns);
+                self.measure_shaped(simd, columns, pools, filled, request, batch)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn measure_shaped<S: Simd>(
+        &self,
+        simd: S,
+        columns: usize,
+        pools: Option<Halves>,
+        filled: usize,
+        request: &Request,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let subsets = self.subsets.split_at(self.population.groups.rows() * columns);
         let (size, total) = (add_up(simd, subsets.0, columns), add_up(simd, subsets.1, 1));
         if self.detail.sums {
             let pool_total = pools.map_or(total, |pools| add_up(simd, pools.1, 1));
@@ -125,7 +147,7 @@ impl Side<'_> {
 
     /// Adds one item to a lane and to all that follow it.
     #[inline(always)]
-    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, row: usize, class: usize, score: impl Fn() -> f64) {
+    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, row: usize, class: usize, score: f64) {
         const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
         let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
         self.update(
@@ -134,7 +156,7 @@ impl Side<'_> {
             #[inline(always)]
             |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
             #[inline(always)]
-            |sums| (f64x8::load_array_ref(simd, sums) + step * score()).store_array(sums),
+            |sums| (f64x8::load_array_ref(simd, sums) + step * score).store_array(sums),
         );
     }
 
@@ -173,8 +195,12 @@ impl Side<'_> {
                     (vectors[2 * pair], vectors[2 * pair + 1]) = before[pair].interleave(before[pair + LANES / 2]);
                 }
             }
-            let turned: [[u16; LANES]; COLUMNS] = bytemuck::cast(vectors.map(u16x16::to_array));
-            counts.iter_mut().zip(&turned).for_each(|(vector, counts)| vector.0 = counts.map(f64::from));
+            for (pair, vector) in counts.chunks_mut(2).zip(vectors) {
+                for (out, column) in pair.iter_mut().zip(<[_; 2]>::from(vector.widen())) {
+                    let (low, high) = column.widen();
+                    low.combine(high).to_float::<f64x8<S>>().store_array(&mut out.0);
+                }
+            }
         }
         for (row, sums) in self.sums.iter_mut().enumerate() {
             sums.0 = std::array::from_fn(|lane| slates[lane].sums[row]);
@@ -205,9 +231,8 @@ struct View<'a, S: Simd> {
     simd: S,
     population: &'a Population,
     columns: usize,
-    /// Counts and sums.
-    subsets: (&'a [Vector], &'a [Vector]),
-    pools: Option<(&'a [Vector], &'a [Vector])>,
+    subsets: Halves<'a>,
+    pools: Option<Halves<'a>>,
     size: f64x8<S>,
     total: f64x8<S>,
     group: usize,

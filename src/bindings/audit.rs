@@ -8,7 +8,7 @@ use super::arrays::Held;
 use super::run;
 use super::tally::{PyGroups, PyTally};
 use crate::batch::{self, Batch, Chosen, Request};
-use crate::column::{Bools, Bounds, Chunk, Column, Values};
+use crate::column::{Bounds, Column};
 use crate::count::{self, Cut, Flags, Missing, Room, Scan, Selection, Source};
 use crate::error::{Error, Fault};
 use crate::tally;
@@ -42,8 +42,7 @@ pub fn audit(
             Way::Positions(held) => {
                 let positions = &held.column("indices")?;
                 let bits = run(py, positions.len(), || batch::position_flags(positions, rows))?;
-                let bools = Values::Bools(Bools::Bits(bytemuck::cast_slice(&bits), 0));
-                let column = &Column::new("indices", Chunk::new(bools, rows, None));
+                let column = &Column::of_bits("indices", bytemuck::cast_slice(&bits), rows);
                 run(py, rows, || finish(Selection::Flags(Flags { column, wanted: None })))
             }
             &Way::Top(k, ties) => {

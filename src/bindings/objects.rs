@@ -9,10 +9,10 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 use super::InputError;
 use super::arrow::ArrowColumn;
 use crate::column::{Encoding, Strings, Text};
-use crate::encode::{Aliases, BATCH, Lexicon, Memo};
+use crate::encode::{Aliases, Lexicon, Memo};
 use crate::error::Limit;
 use crate::machine::cpu::prefetch_at;
-use crate::machine::{memory, runs};
+use crate::machine::{BLOCK, memory, runs};
 
 const ITEMS_BETWEEN_SIGNAL_CHECKS: usize = 1 << 18;
 
@@ -40,18 +40,18 @@ impl<'py> Objects<'py> {
         }
     }
 
-    /// Visits the items, a batch and its first row at a time, until `visit` says false. Says
+    /// Visits the items, a block and its first row at a time, until `visit` says false. Says
     /// whether it saw them all.
     ///
     /// Counting references would take as long as all the rest, so the items are only borrowed:
     /// `visit` must take references of its own before it runs any Python code.
     #[inline]
     fn each(&self, mut visit: impl FnMut(usize, &[Item<'_, 'py>]) -> PyResult<bool>) -> PyResult<bool> {
-        let (py, mut items) = (self.py(), Vec::with_capacity(BATCH));
+        let (py, mut items) = (self.py(), Vec::with_capacity(self.len().min(BLOCK)));
         if matches!(self, Self::Array(array) if !array.is_c_contiguous() || !array.is_aligned()) {
             return Err(InputError::new_err("an array of objects must be contiguous"));
         }
-        for rows in runs(0..self.len(), BATCH) {
+        for rows in runs(0..self.len(), BLOCK) {
             if rows.end % ITEMS_BETWEEN_SIGNAL_CHECKS == 0 {
                 py.check_signals()?;
             }
@@ -78,7 +78,7 @@ impl<'py> Objects<'py> {
         Ok(true)
     }
 
-    /// Shows `keep` a value for every item, a batch and its first row at a time. False if `read` gives up.
+    /// Shows `keep` a value for every item, a block and its first row at a time. False if `read` gives up.
     ///
     /// `read` is given some items with their rows, and says about how many values differ so far.
     /// A column often repeats a few objects, and those are known again by their address.
@@ -89,19 +89,22 @@ impl<'py> Objects<'py> {
         mut keep: impl FnMut(usize, &[T]) -> PyResult<()>,
     ) -> PyResult<bool> {
         let (mut addresses, mut aliases) = (Memo::<1>::for_rows(self.len())?, Aliases::default());
-        let (mut keys, mut numbers, mut values) = ([[0]; BATCH], [0; BATCH], [T::default(); BATCH]);
+        let (mut keys, mut numbers, mut values) = (Vec::new(), Vec::new(), Vec::new());
         let (mut kept_alive, mut distinct) = (Vec::new(), Some(0));
         self.each(|first, items| {
-            let (numbers, values) = (&mut numbers[..items.len()], &mut values[..items.len()]);
-            if self.len() > 4 * BATCH && distinct.is_some_and(|distinct| aliases.repeat(distinct)) {
-                keys.iter_mut().zip(items).for_each(|(key, item)| *key = [item.as_ptr().addr() as u64]);
-                addresses.number_all(&keys[..items.len()], &[], numbers)?;
-                aliases.learn(numbers, addresses.size(), |firsts, values| {
+            values.resize(items.len(), T::default());
+            let values = values.as_mut_slice();
+            if self.len() > BLOCK && distinct.is_some_and(|distinct| aliases.repeat(distinct)) {
+                keys.clear();
+                keys.extend(items.iter().map(|item| [item.as_ptr().addr() as u64]));
+                numbers.resize(items.len(), 0);
+                addresses.number_all(&keys, &[], &mut numbers)?;
+                aliases.learn(&numbers, addresses.size(), |firsts, values| {
                     let new: Vec<_> = firsts.iter().map(|&index| items[index]).collect();
                     kept_alive.extend(new.iter().map(|item| Borrowed::to_owned(*item)));
                     read(&mut firsts.iter().map(|index| first + index), &new, values).map(|now| distinct = now)
                 })?;
-                aliases.resolve(numbers, values);
+                aliases.resolve(&numbers, values);
             } else {
                 distinct = read(&mut (first..), items, values)?;
             }
@@ -132,12 +135,12 @@ impl<'py> Objects<'py> {
             // CPython shares one object for each integer up to 256.
             Ok(all_fit.then_some(64))
         };
-        let complete = self.map(read_all, |first, batch| {
+        let complete = self.map(read_all, |first, block| {
             memory::reserve(&mut values, self.len().saturating_sub(first))?;
-            values.extend(batch.iter().map(|&(value, _)| value));
-            if !missing.is_empty() || batch.iter().fold(false, |any, &(_, missing)| any | missing) {
+            values.extend(block.iter().map(|&(value, _)| value));
+            if !missing.is_empty() || block.iter().fold(false, |any, &(_, missing)| any | missing) {
                 memory::grow(&mut missing, self.len().max(values.len()))?;
-                missing[first..].iter_mut().zip(batch).for_each(|(flag, &(_, missing))| *flag = missing);
+                missing[first..].iter_mut().zip(block).for_each(|(flag, &(_, missing))| *flag = missing);
             }
             Ok(())
         })?;
@@ -196,12 +199,13 @@ fn limit(for_parts: bool) -> Limit {
 /// As `pack_text`, but dictionary-coded, since labels repeat.
 #[pyfunction]
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
-    let (mut lexicon, mut bytes, mut ends) = (Lexicon::for_rows(objects.len())?, Vec::new(), [0; BATCH + 1]);
+    let (mut lexicon, mut bytes, mut ends) = (Lexicon::for_rows(objects.len())?, Vec::new(), vec![0]);
     let mut missing = Vec::new();
     let codes = objects.code(|_, items, codes| {
         bytes.clear();
+        ends.resize(items.len() + 1, 0);
         for (index, (item, end)) in items.iter().zip(&mut ends[1..]).enumerate() {
-            if let Some(later) = items.get(index + 24) {
+            if let Some(later) = items.get(index + 48) {
                 // The object, and the text that follows its header.
                 [0, 64].into_iter().for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
             }

@@ -141,6 +141,11 @@ impl<'a> Column<'a> {
         Self::new(name, Chunk::new(Values::F64(values), values.len(), None))
     }
 
+    /// Flags in Arrow's order.
+    pub fn of_bits(name: &'a str, bits: &'a [u8], length: usize) -> Self {
+        Self::new(name, Chunk::new(Values::Bools(Bools::Bits(bits, 0)), length, None))
+    }
+
     pub fn chunks(&self) -> &[Chunk<'a>] {
         match &self.chunks {
             Chunks::One(chunk) => std::slice::from_ref(chunk),
@@ -173,6 +178,18 @@ impl<'a> Column<'a> {
             let (from, to) = (rows.start.max(chunk.start), rows.end.min(chunk.start + chunk.length));
             Segment { chunk, rows: from - chunk.start..to - chunk.start, out: from - rows.start..to - rows.start }
         })
+    }
+
+    /// The memory of the first of these rows' segments, if it holds numbers.
+    #[inline]
+    pub fn bytes(&self, rows: Range<usize>) -> &'a [u8] {
+        let Some(Segment { chunk, rows, .. }) = self.segments(rows).next() else { return &[] };
+        match chunk.values {
+            Values::Integers(integers) => with_slice!(integers, slice => bytemuck::cast_slice(&slice[rows])),
+            Values::F32(floats) => bytemuck::cast_slice(&floats[rows]),
+            Values::F64(floats) => bytemuck::cast_slice(&floats[rows]),
+            _ => &[],
+        }
     }
 
     pub fn expect_length(&self, expected: usize) -> Result<()> {

@@ -9,8 +9,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16, u64x8};
 
-use crate::machine::BLOCK;
-use crate::machine::cpu::{prefetch, vectorized};
+use crate::machine::cpu::{Ahead, prefetch, vectorized};
 
 /// Up to this many cuts, comparing with all of them beats a binary search.
 const FEW_CUTS: usize = 48;
@@ -109,9 +108,10 @@ pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
 }
 
 /// A cell's count and sum lie side by side, so one vector addition updates both.
-pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]]) {
-    // This loop leaves memory idle, so it fetches the next block.
-    let fetch = |step| prefetch(scores, BLOCK + STREAMS * step);
+/// The loop leaves memory idle, so it fetches the `next` block of some columns.
+pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
+    let next = next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS));
+    let fetch = |step| next.iter().for_each(|next| next.fetch(step));
     in_streams(keys, scores, cells, |cell, score| *cell = [cell[0] + 1.0, cell[1] + score], fetch);
 }
 

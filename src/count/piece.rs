@@ -91,6 +91,8 @@ struct Counter<'a> {
     stride: usize,
     selected: Option<FlagReader<'a>>,
     weights: Option<Box<Weigher<'a>>>,
+    /// The columns that take the most memory to read.
+    widest: [Option<&'a Column<'a>>; 3],
     keys: Vec<u32>,
     bytes: Vec<u8>,
 }
@@ -171,6 +173,7 @@ impl<'a> Counter<'a> {
             stride,
             selected,
             weights,
+            widest: [scores, groups.first(), by.first().or(groups.get(1))],
             keys: Vec::new(),
             bytes: Vec::new(),
         })
@@ -219,7 +222,12 @@ impl<'a> Counter<'a> {
         }
         match &mut self.weights {
             Some(weights) => return weights.add(block, keys, scores, &mut self.table),
-            None => self.table.add(keys, scores, &mut self.bytes),
+            None => {
+                let next = |column: Option<&Column<'a>>| {
+                    column.map_or(&[][..], |column| column.bytes(block.end..block.end + BLOCK))
+                };
+                self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
+            }
         }
         Ok(())
     }

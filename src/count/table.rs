@@ -98,8 +98,8 @@ impl Table {
         kernels::count_bytes(keys, 0, counts);
     }
 
-    /// `bytes` is scratch space.
-    pub fn add(&mut self, keys: &[u32], scores: &[f64], bytes: &mut Vec<u8>) {
+    /// `bytes` is scratch space, and `next` gives the memory that the next block reads.
+    pub fn add<'a>(&mut self, keys: &[u32], scores: &[f64], bytes: &mut Vec<u8>, next: impl Fn() -> [&'a [u8]; 3]) {
         match self {
             Self::Counts(counts) if counts.len() <= kernels::FEW_CELLS && keys.len() >= 256 => {
                 bytes.resize(keys.len(), 0);
@@ -107,7 +107,7 @@ impl Table {
                 kernels::count_bytes(bytes, 0, counts);
             }
             Self::Counts(counts) => kernels::count_keys(keys, counts),
-            Self::Sums(cells) => kernels::sum_keys(keys, scores, cells),
+            Self::Sums(cells) => kernels::sum_keys(keys, scores, cells, next()),
         }
     }
 

@@ -133,11 +133,12 @@ fn write_key<const N: usize>(key: &mut [u64; N], index: usize, place: Place, slo
     const MASKS: [[u8; WIDEST]; 2] = [[0xFF; WIDEST], [0; WIDEST]];
     match place.buffer.get(place.start..place.start.wrapping_add(8 * N)) {
         Some(bytes) if place.length < 8 * N => {
-            let (bytes, masks) = (bytes.as_chunks().0, MASKS.as_flattened()[WIDEST - place.length..].as_chunks().0);
-            let mut words: [u64; N] =
-                std::array::from_fn(|word| u64::from_ne_bytes(bytes[word]) & u64::from_ne_bytes(masks[word]));
-            words[N - 1] |= ((place.length as u64) << 56).to_le();
+            let (mut words, masks) = ([0; N], &MASKS.as_flattened()[WIDEST - place.length..][..8 * N]);
+            for (word, (bytes, mask)) in words.iter_mut().zip(bytes.as_chunks().0.iter().zip(masks.as_chunks().0)) {
+                *word = u64::from_ne_bytes(*bytes) & u64::from_ne_bytes(*mask);
+            }
             *key = words;
+            bytemuck::cast_slice_mut::<u64, u8>(key)[8 * N - 1] = place.length as u8;
         }
         _ => *key = slow(index, place.bytes())?,
     }

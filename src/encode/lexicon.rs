@@ -18,6 +18,8 @@ pub const CORRUPT: u32 = u32::MAX;
 pub struct Lexicon {
     memo: AnyMemo,
     long: Book,
+    /// Room for a batch of keys, and for its text if that must be narrowed.
+    keys: Vec<u64>,
     scratch: Vec<u8>,
     /// Since the keys were last widened: the strings seen, and those that a wider key would hold.
     seen: usize,
@@ -51,7 +53,14 @@ impl Lexicon {
     }
 
     fn new(memo: Memo<2>) -> Self {
-        Self { memo: AnyMemo::Short(memo), long: Book::default(), scratch: Vec::new(), seen: 0, too_long: 0 }
+        Self {
+            memo: AnyMemo::Short(memo),
+            long: Book::default(),
+            keys: Vec::new(),
+            scratch: Vec::new(),
+            seen: 0,
+            too_long: 0,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -82,7 +91,7 @@ impl Lexicon {
             let (rows, out) = (rows.start + done..rows.start + end, &mut out[done..end]);
             let (long, too_long, mut corrupt) = (&mut self.long, &mut self.too_long, Vec::new());
             with_memo!(&mut self.memo, memo => {
-                let keys = &mut [bytemuck::Zeroable::zeroed(); BATCH][..out.len()];
+                let keys = room_for(&mut self.keys, out.len());
                 let width = size_of_val(&keys[0]);
                 quick &= write_keys(text, rows.clone(), &mut self.scratch, keys, &mut |index, string| {
                     corrupt.extend(string.is_none().then_some(index));
@@ -95,7 +104,7 @@ impl Lexicon {
             corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
             (done, self.seen) = (end, self.seen + out.len());
             // A wider key slows every row, so it must spare a fair share of them the book.
-            if self.too_long > self.seen / 16 {
+            if self.too_long > self.seen / 64 {
                 self.widen()?;
             }
         }
@@ -104,9 +113,9 @@ impl Lexicon {
 
     /// Writes 0 for a string that is unknown.
     pub fn find_all(&self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
-        let mut scratch = Vec::new();
+        let (mut keys, mut scratch) = (Vec::new(), Vec::new());
         with_memo!(&self.memo, memo => runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| {
-            let keys = &mut [bytemuck::Zeroable::zeroed(); BATCH][..out.len()];
+            let keys = room_for(&mut keys, out.len());
             write_keys(text, rows, &mut scratch, keys, &mut |_, string| {
                 let in_book = || long_key(string.and_then(|string| self.long.find(string)).unwrap_or(0));
                 Ok(string.and_then(key_of).unwrap_or_else(in_book))
@@ -129,6 +138,11 @@ impl Lexicon {
         (self.memo, self.long, self.seen, self.too_long) = (wider, long, 0, 0);
         Ok(())
     }
+}
+
+fn room_for<const N: usize>(words: &mut Vec<u64>, keys: usize) -> &mut [[u64; N]] {
+    words.resize(words.len().max(N * keys), 0);
+    &mut words.as_chunks_mut().0[..keys]
 }
 
 fn any_key<const N: usize>(string: &[u8], long: &mut Book) -> Result<[u64; N]> {

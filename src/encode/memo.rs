@@ -10,7 +10,7 @@ use std::hint::select_unpredictable;
 use foldhash::fast::RandomState;
 
 use crate::error::Result;
-use crate::machine::cpu::{prefetch, replace_zeros, vectorized};
+use crate::machine::cpu::{Ahead, replace_zeros, vectorized};
 use crate::machine::memory;
 
 /// Keys are looked up this many at a time, so that they stay in the L1 cache.
@@ -95,14 +95,14 @@ impl<const N: usize> Memo<N> {
 
     #[inline(always)]
     fn find_at_home(&self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) {
-        let (slots, known, step) = (self.slots.as_slice(), self.keys.as_slice(), next.len() / (2 * BATCH));
+        let (slots, known, next) = (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, 2 * BATCH));
         let Some(last) = slots.len().checked_sub(1) else { return };
         for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
-            prefetch(next, index * step);
+            next.fetch(index);
             *number = slots[self.hash(key) & last];
         }
         for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
-            prefetch(next, (BATCH + index) * step);
+            next.fetch(BATCH + index);
             *number = select_unpredictable(same(&known[*number as usize], key), *number, 0);
         }
     }
@@ -112,8 +112,9 @@ impl<const N: usize> Memo<N> {
         let mut hash = 0_u64;
         for word in (0..N).step_by(2) {
             let second = key.get(word + 1).copied().unwrap_or(0);
-            let product = u128::from(key[word] ^ self.seeds[word][0]) * u128::from(second ^ self.seeds[word][1]);
-            hash ^= product as u64 ^ (product >> 64) as u64;
+            let product = u128::from(key[word] ^ hash ^ self.seeds[word][0])
+                * u128::from(second.wrapping_add(self.seeds[word][1]));
+            hash = product as u64 ^ (product >> 64) as u64;
         }
         // The second multiplication stops keys in a regular sequence from forming long runs.
         (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize

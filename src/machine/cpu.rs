@@ -114,3 +114,24 @@ pub fn replace_zeros<S: Simd, E>(
     }
     Ok(())
 }
+
+/// Memory that will be read next, to be fetched bit by bit during a loop that leaves memory idle.
+#[derive(Clone, Copy)]
+pub struct Ahead {
+    start: *const u8,
+    stride: usize,
+}
+
+impl Ahead {
+    #[inline(always)]
+    pub fn new(bytes: &[u8], steps: usize) -> Self {
+        // Fetching from an unmapped address is slow, and an empty slice may point to one.
+        static SOMEWHERE: [u8; 1] = [0];
+        Self { start: if bytes.is_empty() { &SOMEWHERE } else { bytes }.as_ptr(), stride: bytes.len() / steps.max(1) }
+    }
+
+    #[inline(always)]
+    pub fn fetch(self, step: usize) {
+        prefetch_at(self.start.wrapping_add(step * self.stride));
+    }
+}
