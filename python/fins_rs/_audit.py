@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _core
+from ._core import is_native
 from ._errors import InputError
-from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties
-from ._inputs.containers import Column, is_native
+from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties, refuse_unmatched
+from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
 from ._results.measure import Measure
@@ -81,8 +82,9 @@ def one_measure(name: str, groups: Column, selected: Column, options: Mapping[st
 def run(given: Arguments) -> Report:
     plan = given.plan()
     tally, attributes, values, tied, unmatched = count(given, plan, plan.codes)
-    if unmatched or not tally.rows:
-        raise InputError(next(iter(unmatched.values())) if tally.rows else EMPTY_POOL)
+    if not tally.rows:
+        raise InputError(EMPTY_POOL)
+    refuse_unmatched(unmatched)
     # Arrays alone leave nothing to repeat the call by.
     settings = None if given.data is None and given.top_k is None and not plan.needs else given.settings()
     return Report(tally, attributes, given.missing, plan, values, tied, settings)
@@ -100,8 +102,7 @@ def count(
         return *count(summary.arguments, plan, measures)[:3], int(summary.tied.sum()), summary.unmatched
     source, attributes = given.source(plan, way == "top_k")
     tally, values, tied = _core.audit(source, given.way(way), measures)
-    matches = given.selected_value is not None or given.condition_value is not None
-    return tally, attributes, values, tied, given.unmatched(tally) if matches else {}
+    return tally, attributes, values, tied, given.unmatched(tally)
 
 
 EMPTY_POOL = "the pool is empty; an audit needs at least one item"

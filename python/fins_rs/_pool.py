@@ -3,10 +3,11 @@
 from typing import Any
 
 from . import _core
+from ._core import is_native
 from ._errors import InputError
 from ._inputs import subsets
-from ._inputs.arguments import NO_TOP_K_OF_COUNTS, Arguments, Missing, Ties, Way, cutoff, only_way
-from ._inputs.containers import Array, Column, is_native
+from ._inputs.arguments import NO_TOP_K_OF_COUNTS, Arguments, Missing, Ties, Way, cutoff, only_way, refuse_unmatched
+from ._inputs.containers import Array, Column
 from ._inputs.numbers import is_float32, number_column
 from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
@@ -45,7 +46,7 @@ class Pool:
         self._plan = plan(measures, *self._given)
         source, attributes = arguments.source(arguments.plan(), ranks=True)
         self._core = _core.Pool(source, None if ids is None else arguments.numbers(ids, "ids"), True)
-        arguments.check_matched(self._core.tally())
+        refuse_unmatched(arguments.unmatched(self._core.tally()))
         self._float32 = source[1] is not None and is_float32(source[1])
         self._attributes, self._missing, self._settings = attributes, missing, arguments.settings()
 
@@ -92,7 +93,7 @@ class Pool:
             way = name, number_column(given, name), None
         tally, values, tied = self._core.audit(way, chosen.codes)
         if flags is not None:
-            flags.check_matched(tally)
+            refuse_unmatched(flags.unmatched(tally))
         return Report(tally, self._attributes, self._missing, chosen, values, tied, settings)
 
     def audit_many(
@@ -129,8 +130,8 @@ class Pool:
 
     def _way(self, selected: Any, selected_value: Any, indices: Any, ids: Any, top_k: Any) -> tuple[str, Any]:
         ways = {"selected": selected, "indices": indices, "ids": ids, "top_k": top_k}
-        given = [name for name, value in ways.items() if value is not None]
-        name = only_way(given, selected_value, "selected=, indices=, ids= or top_k=")
+        absent = selected is None, indices is None, ids is None, top_k is None
+        name = only_way(tuple(ways), absent, selected_value is None, "selected=, indices=, ids= or top_k=")
         if name == "top_k" and "counts" in self._settings:
             raise InputError(NO_TOP_K_OF_COUNTS)
         return name, ways[name]

@@ -4,7 +4,7 @@ from typing import Any
 
 from . import _core
 from ._errors import InputError
-from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties
+from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties, refuse_unmatched
 from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names
 from ._inputs.tables import Data, is_engine
@@ -75,18 +75,17 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
         from ._engines import summarize
 
         summary = summarize(given, plan, way, by)
-        for message in summary.unmatched.values():
-            raise InputError(message)
+        refuse_unmatched(summary.unmatched)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
     source, attributes = arguments.source(plan, ranks=way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
     arrays, labels, tally, kept, unassigned = _core.audit_strata(
         source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, bool(by_group)
     )
-    arguments.check_matched(tally)
+    refuse_unmatched(arguments.unmatched(tally))
     strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
     if summary:
         arrays = *arrays[:3], summary.tied
-    settings = given.settings() | {"within" if way else "parts": list(by_attributes)}
-    whole = Report(tally, attributes, given.missing, plan, tally.values(plan.codes), int(arrays[3].sum()), settings)
-    return Batch(arrays, whole, strata, bool(by_group))
+    settings = given.settings()
+    settings["within" if way else "parts"] = list(by_attributes)
+    return Batch(arrays, Report(tally, attributes, given.missing, plan, [], 0, settings), strata, bool(by_group))

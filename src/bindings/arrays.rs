@@ -1,7 +1,7 @@
 //! Borrows NumPy arrays and Arrow columns as core columns.
 
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -96,4 +96,15 @@ impl Held<'_> {
 
 pub fn optional<'a>(held: &'a Option<Held>, name: &'a str) -> PyResult<Option<Column<'a>>> {
     held.as_ref().map(|held| held.column(name)).transpose()
+}
+
+/// Whether it is a plain array of numbers, which the core reads as it is in any role.
+#[pyfunction]
+#[pyo3(signature = (column, /))]
+pub fn is_native(column: &Bound<'_, PyAny>) -> bool {
+    let is_number = |dtype: Bound<PyArrayDescr>| {
+        matches!((dtype.kind(), dtype.itemsize()), (b'b' | b'i' | b'u', _) | (b'f', 4 | 8))
+    };
+    column.is_exact_instance_of::<PyUntypedArray>()
+        && column.cast::<PyUntypedArray>().is_ok_and(|array| array.ndim() == 1 && is_number(array.dtype()))
 }

@@ -69,6 +69,7 @@ mod core_module {
     use super::{
         InputError,
         arguments::PyLayout,
+        arrays::is_native,
         arrow::ArrowColumn,
         audit::{audit, audit_strata, distinct, equal_width_edges, numbers, score_range},
         lipschitz::{PairScan, statistical_distances},

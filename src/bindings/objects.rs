@@ -8,7 +8,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
 use super::arrow::ArrowColumn;
-use crate::column::{Encoding, Strings, Text};
+use crate::column::Packed;
 use crate::encode::{Aliases, Lexicon, Memo};
 use crate::error::Limit;
 use crate::machine::cpu::prefetch_at;
@@ -175,12 +175,20 @@ fn is_missing(item: &Bound<PyAny>) -> bool {
 }
 
 /// The text of a `str`, or `Some(None)` for a missing item.
-#[inline]
+#[inline(always)]
 fn text<'a>(item: &'a Bound<'_, PyAny>) -> Option<Option<&'a str>> {
-    match item.cast_exact::<PyString>() {
-        Ok(text) => text.to_str().ok().map(Some),
-        Err(_) => is_missing(item).then_some(None),
+    if !item.is_exact_instance_of::<PyString>() {
+        return is_missing(item).then_some(None);
     }
+    let mut length = 0;
+    // SAFETY: the item is a `str`, which owns the UTF-8 that this gives for as long as it lives.
+    // PyO3's `to_str` does the same, but is not inlined and takes twice as long.
+    let text = unsafe {
+        let start = ffi::PyUnicode_AsUTF8AndSize(item.as_ptr(), &mut length).cast::<u8>();
+        (!start.is_null()).then(|| std::str::from_utf8_unchecked(std::slice::from_raw_parts(start, length as usize)))
+    };
+    // A lone surrogate has no UTF-8.
+    text.map(Some).or_else(|| PyErr::take(item.py()).and(None))
 }
 
 /// The items as a text column, if all that are not missing are `str`.
@@ -199,29 +207,19 @@ fn limit(for_parts: bool) -> Limit {
 /// As `pack_text`, but dictionary-coded, since labels repeat.
 #[pyfunction]
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
-    let (mut lexicon, mut bytes, mut ends) = (Lexicon::for_rows(objects.len())?, Vec::new(), vec![0]);
-    let mut missing = Vec::new();
+    let (mut lexicon, mut packed, mut missing) = (Lexicon::for_rows(objects.len())?, Packed::default(), Vec::new());
     let codes = objects.code(|_, items, codes| {
-        bytes.clear();
-        ends.resize(items.len() + 1, 0);
-        for (index, (item, end)) in items.iter().zip(&mut ends[1..]).enumerate() {
+        let mut strings = Vec::with_capacity(items.len());
+        for (index, item) in items.iter().enumerate() {
             if let Some(later) = items.get(index + 48) {
                 // The object, and the text that follows its header.
                 [0, 64].into_iter().for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
             }
-            match text(item) {
-                Some(Some(text)) => {
-                    memory::reserve(&mut bytes, text.len()).map(|()| bytes.extend_from_slice(text.as_bytes()))?
-                }
-                Some(None) => missing.push(index),
-                None => return Ok(None),
-            }
-            *end = bytes.len() as i64;
+            let Some(text) = text(item) else { return Ok(None) };
+            missing.extend(text.is_none().then_some(index));
+            strings.push(text.unwrap_or_default());
         }
-        // The last strings are read with wide loads too.
-        bytes.extend([0; 64]);
-        let text = Text { strings: Strings::Offsets64(&ends, &bytes), encoding: Encoding::Utf8 };
-        lexicon.number_all(&text, 0..items.len(), codes)?;
+        lexicon.number_all(&packed.fill(&strings)?, 0..items.len(), codes)?;
         missing.drain(..).for_each(|index| codes[index] = 0);
         // A missing item was numbered as the empty string.
         limit(for_parts).check(lexicon.size().saturating_sub(1))?;

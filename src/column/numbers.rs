@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8};
 
 use super::{Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
-use crate::machine::cpu::{count_matches, vectorized};
+use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 
 /// What a column's numbers must satisfy.
@@ -161,6 +161,13 @@ fn widen<T: Copy>(numbers: &[T], out: &mut [f64], to_f64: impl Fn(T) -> f64) {
 /// False for NaN too.
 #[inline]
 fn all_within(numbers: &[f64], low: f64, high: f64) -> bool {
-    let within = vectorized!(simd => count_matches(simd, numbers, |numbers: f64x8<_>| numbers.simd_ge(low) & numbers.simd_le(high)));
-    within == numbers.len()
+    vectorized!(simd => {
+        let (vectors, rest) = numbers.as_chunks::<8>();
+        let mut within = [mask64x8::splat(simd, true); 2];
+        for vector in vectors {
+            let vector = f64x8::load_array_ref(simd, vector);
+            within = [within[1], within[0] & vector.simd_ge(low) & vector.simd_le(high)];
+        }
+        (within[0] & within[1]).all_true() && rest.iter().all(|number| (low..=high).contains(number))
+    })
 }

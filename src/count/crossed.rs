@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::piece::Piece;
 use super::scan::{Room, add_up, count_pieces, groups_of};
 use super::table::{Cell, Table, both_sides, with_cells};
-use super::{Selection, Source};
+use super::{Selection, Source, kernels};
 use crate::column::Column;
 use crate::encode::Grouper;
 use crate::error::Result;
@@ -42,6 +42,41 @@ pub struct Entry {
     pub class: usize,
     /// A count and a score sum for all the items, and then for those selected.
     pub sides: [[f64; 2]; 2],
+}
+
+/// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
+pub struct Crossing<'a> {
+    by: Grouper<'a>,
+    pub radix: usize,
+    strata: Vec<u32>,
+}
+
+impl<'a> Crossing<'a> {
+    pub fn new(by: Grouper<'a>) -> Self {
+        Self { by, radix: 0, strata: Vec::new() }
+    }
+
+    /// `keys` are codes of `groups` groups. The table makes room for them; returns how many codes there now are.
+    pub fn prefix(
+        &mut self,
+        block: Range<usize>,
+        keys: &mut [u32],
+        groups: usize,
+        table: &mut Table,
+        room: Room,
+        stride: usize,
+    ) -> Result<usize> {
+        self.strata.resize(keys.len(), 0);
+        self.by.encode(block, &mut self.strata)?;
+        // Headroom makes widening rare.
+        let radix = if groups > self.radix { groups + self.radix / 4 } else { self.radix };
+        room.check(self.by.size().saturating_mul(radix), stride)?;
+        if radix > self.radix {
+            table.widen_runs(std::mem::replace(&mut self.radix, radix) * stride, radix * stride)?;
+        }
+        kernels::prepend(keys, &self.strata, radix as u32);
+        Ok(self.by.size() * radix)
+    }
 }
 
 impl Crossed {

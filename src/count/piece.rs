@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::crossed::Crossing;
 use super::table::Table;
-use super::{CountReader, FlagReader, Room, Selection, Source, kernels};
+use super::weights::Weigher;
+use super::{Cut, FlagReader, Room, Selection, Source, kernels};
 use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
@@ -42,37 +44,6 @@ impl Keyer<'_> {
     }
 }
 
-/// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
-pub struct Crossing<'a> {
-    pub by: Grouper<'a>,
-    pub radix: usize,
-    strata: Vec<u32>,
-}
-
-impl Crossing<'_> {
-    /// `keys` are codes of `groups` groups. The table makes room for them; returns how many codes there now are.
-    fn prefix(
-        &mut self,
-        block: Range<usize>,
-        keys: &mut [u32],
-        groups: usize,
-        table: &mut Table,
-        room: Room,
-        stride: usize,
-    ) -> Result<usize> {
-        self.strata.resize(keys.len(), 0);
-        self.by.encode(block, &mut self.strata)?;
-        // Headroom makes widening rare.
-        let radix = if groups > self.radix { groups + self.radix / 4 } else { self.radix };
-        room.check(self.by.size().saturating_mul(radix), stride)?;
-        if radix > self.radix {
-            table.widen_runs(std::mem::replace(&mut self.radix, radix) * stride, radix * stride)?;
-        }
-        kernels::prepend(keys, &self.strata, radix as u32);
-        Ok(self.by.size() * radix)
-    }
-}
-
 pub struct Piece<'a> {
     pub rows: Range<usize>,
     pub keyer: Keyer<'a>,
@@ -86,10 +57,9 @@ struct Counter<'a> {
     keyer: Keyer<'a>,
     crossing: Option<Box<Crossing<'a>>>,
     table: Table,
-    selection: Selection<'a>,
     room: Room,
     stride: usize,
-    selected: Option<FlagReader<'a>>,
+    selector: Selector<'a>,
     weights: Option<Box<Weigher<'a>>>,
     /// The columns that take the most memory to read.
     widest: [Option<&'a Column<'a>>; 3],
@@ -97,11 +67,27 @@ struct Counter<'a> {
     bytes: Vec<u8>,
 }
 
-/// The readers of a count table.
-struct Weigher<'a> {
-    counts: CountReader<'a>,
-    selected: Option<CountReader<'a>>,
-    totals: Option<NumberReader<'a>>,
+/// Says which rows are selected.
+enum Selector<'a> {
+    None,
+    Flags(FlagReader<'a>),
+    Top(Cut, Vec<u8>),
+}
+
+impl Selector<'_> {
+    /// A byte for each row, where any but 0 means selected.
+    #[inline]
+    fn read(&mut self, rows: Range<usize>, scores: &[f64]) -> Result<Option<&[u8]>> {
+        match self {
+            Self::None => Ok(None),
+            Self::Flags(reader) => reader.read_loosely(rows).map(Some),
+            Self::Top(cut, flags) => {
+                flags.resize(rows.len(), 0);
+                cut.mark(scores, rows.start, flags);
+                Ok(Some(flags))
+            }
+        }
+    }
 }
 
 impl<'a> Piece<'a> {
@@ -114,7 +100,7 @@ impl<'a> Piece<'a> {
     ) -> Result<Self> {
         let mut counter = Counter::new(source, by, selection, rows.clone(), room)?;
         let only_groups =
-            source.layout.classes() == 1 && by.is_empty() && counter.keyer.scores.is_none() && source.weights.is_none();
+            source.layout.width() == 1 && !source.layout.sums && by.is_empty() && source.weights.is_none();
         for stretch in runs(rows.clone(), BYTE_BLOCK) {
             interrupt::checkpoint(stretch.len())?;
             if !(only_groups && counter.count_as_bytes(stretch.clone())?) {
@@ -147,31 +133,28 @@ impl<'a> Counter<'a> {
             let for_tuples = rows.len().clamp(64, 1 << 18) / stride;
             Grouper::new(columns, rows.clone(), if columns.len() > 1 { spare.min(for_tuples) } else { spare })
         };
-        let crossing = (!by.is_empty()).then(|| Box::new(Crossing { by: grouper(by), radix: 0, strata: Vec::new() }));
+        let crossing = (!by.is_empty()).then(|| Box::new(Crossing::new(grouper(by))));
         let keyer = Keyer {
             grouper: grouper(groups),
             layout,
             scores: scores.map(|column| NumberReader::new(column, bounds)),
             condition: condition.map(|flags| FlagReader::new(flags, rows.clone())),
         };
-        let (selected, selected_counts) = match selection {
-            Selection::Flags(flags) => (Some(FlagReader::new(flags, rows)), None),
-            Selection::Counts(column) => (None, Some(CountReader::new(column))),
-            Selection::Nothing | Selection::Top(_) => (None, None),
+        let (selector, selected_counts) = match selection {
+            Selection::Flags(flags) => (Selector::Flags(FlagReader::new(flags, rows)), None),
+            Selection::Top(cut) => (Selector::Top(cut, Vec::new()), None),
+            Selection::Counts(column) => (Selector::None, Some(column)),
+            Selection::Nothing => (Selector::None, None),
         };
-        let weights = weights.map(|weights| {
-            let totals = weights.totals.map(|column| NumberReader::new(column, Layout::PLAIN.bounds));
-            Box::new(Weigher { counts: CountReader::new(weights.counts), selected: selected_counts, totals })
-        });
+        let weights = weights.map(|weights| Box::new(Weigher::new(weights, selected_counts)));
         let table = Table::new(layout.sums || weights.is_some());
         Ok(Self {
             keyer,
             crossing,
             table,
-            selection,
             room,
             stride,
-            selected,
+            selector,
             weights,
             widest: [scores, groups.first(), by.first().or(groups.get(1))],
             keys: Vec::new(),
@@ -181,20 +164,21 @@ impl<'a> Counter<'a> {
 
     /// The quickest route, for a few integer labels. False if it does not apply to these rows.
     fn count_as_bytes(&mut self, rows: Range<usize>) -> Result<bool> {
-        let cells = self.keyer.grouper.size() * self.stride;
-        if cells > kernels::FEW_CELLS || !self.keyer.grouper.has_window() {
+        let (grouper, stride) = (&mut self.keyer.grouper, self.stride);
+        if !grouper.has_window() || grouper.size() * stride > kernels::FEW_CELLS {
             return Ok(false);
         }
         self.bytes.resize(rows.len(), 0);
-        let flags = self.selected.as_mut().map(|selected| selected.read_loosely(rows.clone())).transpose()?;
+        let scores = self.keyer.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(rows.clone()))?;
+        let flags = self.selector.read(rows.clone(), scores)?;
         flags.inspect(|flags| (0..flags.len()).step_by(64).for_each(|line| prefetch(flags, line)));
-        if !self.keyer.grouper.encode_bytes(rows, &mut self.bytes) {
+        if !grouper.encode_bytes(rows, &mut self.bytes) || grouper.size() * stride > kernels::FEW_CELLS {
             return Ok(false);
         }
         if let Some(flags) = flags {
             kernels::append_flag(&mut self.bytes, flags);
         }
-        self.table.grow(cells)?;
+        self.table.grow(grouper.size() * stride)?;
         self.table.add_bytes(&self.bytes);
         Ok(true)
     }
@@ -213,12 +197,8 @@ impl<'a> Counter<'a> {
         };
         let scores = self.keyer.classes(block.clone(), keys)?;
         self.table.grow(codes * self.stride)?;
-        if let Some(selected) = &mut self.selected {
-            kernels::append_flag(keys, selected.read_loosely(block.clone())?);
-        } else if let Selection::Top(cut) = self.selection {
-            self.bytes.resize(block.len(), 0);
-            cut.mark(scores, block.start, &mut self.bytes);
-            kernels::append_flag(keys, &self.bytes);
+        if let Some(flags) = self.selector.read(block.clone(), scores)? {
+            kernels::append_flag(keys, flags);
         }
         match &mut self.weights {
             Some(weights) => return weights.add(block, keys, scores, &mut self.table),
@@ -228,27 +208,6 @@ impl<'a> Counter<'a> {
                 };
                 self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
             }
-        }
-        Ok(())
-    }
-}
-
-impl Weigher<'_> {
-    fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
-        let (counts, rows) = (self.counts.read(block.clone(), None)?, 0..block.len());
-        let weighed = |row: usize, key, count: f64| (key, count, scores.get(row).map_or(0.0, |score| score * count));
-        if let Some(selected) = &mut self.selected {
-            let selected = selected.read(block, Some(counts))?;
-            let sides = |row: usize| {
-                [(0, counts[row] - selected[row]), (1, selected[row])]
-                    .map(|(side, count)| weighed(row, 2 * keys[row] + side, count))
-            };
-            table.add_weighted(rows.flat_map(sides));
-        } else if let Some(totals) = &mut self.totals {
-            let totals = totals.read(block)?;
-            table.add_weighted(rows.map(|row| (keys[row], counts[row], totals[row])));
-        } else {
-            table.add_weighted(rows.map(|row| weighed(row, keys[row], counts[row])));
         }
         Ok(())
     }

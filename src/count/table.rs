@@ -111,16 +111,6 @@ impl Table {
         }
     }
 
-    /// Adds rows that each stand for many items, as a key, a count and a sum.
-    pub fn add_weighted(&mut self, rows: impl Iterator<Item = (u32, f64, f64)>) {
-        let Self::Sums(cells) = self else { unreachable!("a count table is always given float cells") };
-        let cells = cells.as_mut_slice();
-        rows.for_each(|(key, count, sum)| {
-            let cell = &mut cells[key as usize];
-            *cell = [cell[0] + count, cell[1] + sum];
-        });
-    }
-
     /// Fails if a count table's items are too many to have been counted exactly.
     pub fn check_total(&self) -> Result<()> {
         match self {

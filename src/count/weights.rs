@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use super::table::Table;
 use crate::column::{Bounds, Column, NumberReader};
 use crate::error::{Fault, Result};
 use crate::limits;
+use crate::machine::BLOCK;
 use crate::machine::cpu::vectorized;
+use crate::tally::Layout;
 
 #[derive(Clone, Copy)]
 pub struct Weights<'a> {
@@ -33,9 +36,51 @@ impl<'a> CountReader<'a> {
             let index = counts.iter().position(fractional).unwrap_or(0);
             return Err(self.column.fault(rows.start + index, Fault::NotACount));
         }
-        match ceilings.and_then(|ceilings| counts.iter().zip(ceilings).position(|(count, ceiling)| count > ceiling)) {
-            Some(index) => Err(self.column.fault(rows.start + index, Fault::AboveCount)),
-            None => Ok(counts),
+        let pairs = || counts.iter().zip(ceilings.unwrap_or_default());
+        if vectorized!(pairs().filter(|(count, ceiling)| count > ceiling).count()) > 0 {
+            let index = pairs().position(|(count, ceiling)| count > ceiling).unwrap_or(0);
+            return Err(self.column.fault(rows.start + index, Fault::AboveCount));
         }
+        Ok(counts)
     }
+}
+
+/// Adds the rows of a count table to a table of cells.
+pub(super) struct Weigher<'a> {
+    counts: CountReader<'a>,
+    selected: Option<CountReader<'a>>,
+    totals: Option<NumberReader<'a>>,
+}
+
+impl<'a> Weigher<'a> {
+    pub fn new(Weights { counts, totals }: Weights<'a>, selected: Option<&'a Column<'a>>) -> Self {
+        let totals = totals.map(|column| NumberReader::new(column, Layout::PLAIN.bounds));
+        Self { counts: CountReader::new(counts), selected: selected.map(CountReader::new), totals }
+    }
+
+    /// With selected counts, a key stands for two cells: the rest, and then the selected.
+    pub fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
+        let Table::Sums(cells) = table else { unreachable!("a count table is always given float cells") };
+        let (counts, cells) = (self.counts.read(block.clone(), None)?, cells.as_flattened_mut());
+        let scores = if scores.is_empty() { &[0.0; BLOCK] } else { scores };
+        let rows = counts.iter().zip(scores);
+        if let Some(selected) = &mut self.selected {
+            let both = |((count, score), selected): ((&f64, &f64), &f64)| {
+                [count - selected, score * (count - selected), *selected, score * selected]
+            };
+            add_to(cells, keys, rows.zip(selected.read(block, Some(counts))?).map(both));
+        } else if let Some(totals) = &mut self.totals {
+            add_to(cells, keys, counts.iter().zip(totals.read(block)?).map(|(&count, &total)| [count, total]));
+        } else {
+            add_to(cells, keys, rows.map(|(&count, score)| [count, score * count]));
+        }
+        Ok(())
+    }
+}
+
+fn add_to<const N: usize>(cells: &mut [f64], keys: &[u32], rows: impl Iterator<Item = [f64; N]>) {
+    let cells = cells.as_chunks_mut::<N>().0;
+    vectorized!(for (&key, row) in keys.iter().zip(rows) {
+        cells[key as usize].iter_mut().zip(row).for_each(|(total, more)| *total += more);
+    });
 }

@@ -68,7 +68,7 @@ impl<'a> Coder<'a> {
         self.numbers.widest > 0 && self.column.chunks().first().is_some_and(is_plain)
     }
 
-    pub(super) fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
+    pub(super) fn encode_bytes(&mut self, rows: Range<usize>, out: &mut [u8]) -> bool {
         self.column.segments(rows).all(|Segment { chunk, rows, out: place }| match (&chunk.values, chunk.nulls) {
             (Values::Integers(integers), None) => {
                 with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place]))

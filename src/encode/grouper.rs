@@ -44,9 +44,9 @@ impl<'a> Grouper<'a> {
         self.joint.is_none() && self.coders[0].has_window()
     }
 
-    /// Codes as bytes. False unless there is a window, and it already holds them all.
-    pub fn encode_bytes(&self, rows: Range<usize>, out: &mut [u8]) -> bool {
-        self.joint.is_none() && self.coders[0].encode_bytes(rows, out)
+    /// Codes as bytes. False unless there is a window that can hold them all.
+    pub fn encode_bytes(&mut self, rows: Range<usize>, out: &mut [u8]) -> bool {
+        self.has_window() && self.coders[0].encode_bytes(rows, out)
     }
 
     pub fn encode(&mut self, rows: Range<usize>, out: &mut [u32]) -> Result<()> {

@@ -186,10 +186,13 @@ fn mix<'a, K>(blocks: impl Iterator<Item = &'a [u32]>, digits: &[Digit], keys: &
 where
     K: Copy + From<u32> + std::ops::Mul<Output = K> + std::ops::Add<Output = K>,
 {
-    vectorized!(for (attribute, (block, &Digit { lowest, radix })) in blocks.zip(digits).enumerate() {
-        let radix = K::from(if attribute == 0 { 0 } else { radix });
-        for (key, &code) in keys.iter_mut().zip(block) {
-            *key = *key * radix + K::from(code - lowest);
+    let mut digits = blocks.zip(digits);
+    vectorized!({
+        if let Some((block, &Digit { lowest, .. })) = digits.next() {
+            keys.iter_mut().zip(block).for_each(|(key, &code)| *key = K::from(code - lowest));
+        }
+        for (block, &Digit { lowest, radix }) in digits {
+            keys.iter_mut().zip(block).for_each(|(key, &code)| *key = *key * K::from(radix) + K::from(code - lowest));
         }
     });
 }

@@ -65,7 +65,7 @@ impl NumberCoder {
 
     fn place<T: Integer>(&mut self, _of_type: &[T], column: &Column, rows: Range<usize>, widest: usize) {
         let (mut low, mut high) = (T::MAX, T::MIN);
-        sample(column, rows.clone(), rows.len() / 64, |value: T| (low, high) = (low.min(value), high.max(value)));
+        sample(column, rows.clone(), rows.len() / 128, |value: T| (low, high) = (low.min(value), high.max(value)));
         let (low, high): (i128, i128) = if low > high { (0, 0) } else { (low.into(), high.into()) };
         // A rare label below the sample should still fall inside the window.
         let margin = (high - low) / 8 + 4;
@@ -120,30 +120,38 @@ impl NumberCoder {
                     vectorized!(offsets(known, base, out, |code| code))
                 }
             };
-            if furthest < self.span || (furthest < self.widest && self.outsiders().is_empty()) {
-                self.span = self.span.max(furthest + 1);
+            if self.reach(furthest) {
                 return Ok(());
             }
         }
         self.encode_keys(integers, integer_key, expected_rows, out)
     }
 
-    /// False if some integer lies outside the window as it stands.
-    pub fn encode_bytes<T: Integer>(&self, integers: &[T], out: &mut [u8]) -> bool {
+    /// Grows the window to hold an offset, if it can.
+    fn reach(&mut self, offset: u64) -> bool {
+        let fits = offset < self.span || (offset < self.widest && self.outsiders().is_empty());
+        if fits {
+            self.span = self.span.max(offset + 1);
+        }
+        fits
+    }
+
+    /// False if some integer lies outside the window, or its code does not fit a byte.
+    pub fn encode_bytes<T: Integer>(&mut self, integers: &[T], out: &mut [u8]) -> bool {
         let base = T::truncate(self.base);
         let (step, line) = (1024 / size_of::<T>(), 64 / size_of::<T>());
-        self.span < 256
-            && vectorized!({
-                let mut furthest = 0;
-                for (integers, out) in integers.chunks(step).zip(out.chunks_mut(step)) {
-                    // The loop is bound by memory, and the CPU does not look far enough ahead by itself.
-                    for ahead in 0..16 {
-                        prefetch(integers, 4 * step + ahead * line);
-                    }
-                    furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
+        let furthest = vectorized!({
+            let mut furthest = 0;
+            for (integers, out) in integers.chunks(step).zip(out.chunks_mut(step)) {
+                // The loop is bound by memory, and the CPU does not look far enough ahead by itself.
+                for ahead in 0..16 {
+                    prefetch(integers, 4 * step + ahead * line);
                 }
-                furthest < self.span
-            })
+                furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
+            }
+            furthest
+        });
+        furthest < 255 && self.reach(furthest)
     }
 
     pub fn encode_keys<T: bytemuck::Pod>(
@@ -194,9 +202,14 @@ fn sample<T: Integer>(column: &Column, rows: Range<usize>, count: usize, mut vis
     let step = (rows.len() / count.clamp(8, 128)) | 1;
     for segment in column.segments(rows) {
         if let Values::Integers(integers) = segment.chunk.values {
-            let rows = segment.rows.clone().step_by(step).chain(segment.rows.last());
             with_slice!(integers, slice => {
-                rows.filter(|&row| !segment.chunk.is_null(row)).for_each(|row| visit(T::truncate(slice[row].into())));
+                let (mut row, last) = (segment.rows.start, segment.rows.end - 1);
+                while row < last + step {
+                    if segment.chunk.nulls.is_none_or(|nulls| nulls.is_valid(row.min(last))) {
+                        visit(T::truncate(slice[row.min(last)].into()));
+                    }
+                    row += step;
+                }
             });
         }
     }

@@ -55,9 +55,7 @@ impl Sorted {
         match &self.ranks {
             &Ranks::From(first) => {
                 let shift = coder.numbers.key(1).wrapping_sub(first).wrapping_sub(1) as u32;
-                vectorized!(for code in codes {
-                    *code = if *code == 0 { missing } else { code.wrapping_add(shift).min(missing) };
-                });
+                vectorized!(shift_codes(codes, shift, missing));
             }
             Ranks::Listed(ranks) => {
                 let ranks = &ranks[earlier..];
@@ -124,6 +122,13 @@ impl Sorted {
             }
         }
         Ok(Self { labels, ranks: Ranks::Listed(ranks) })
+    }
+}
+
+#[inline(always)]
+fn shift_codes(codes: &mut [u32], shift: u32, missing: u32) {
+    for code in codes {
+        *code = (code.wrapping_add(shift) | u32::from(*code == 0).wrapping_neg()).min(missing);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED};
 use crate::error::Result;
+use crate::machine::cpu::vectorized;
 use crate::machine::memory;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +34,13 @@ impl Counts {
     }
 
     pub fn total(&self, column: usize) -> u64 {
+        if self.width == 1 && self.counts.len() > 64 {
+            let add = |(total, bits): (u64, u64), &count: &u64| (total.wrapping_add(count), bits | count);
+            let (total, bits) = vectorized!(self.counts.iter().fold((0, 0), add));
+            if bits.checked_mul(self.counts.len() as u64).is_some() {
+                return total;
+            }
+        }
         self.counts.iter().skip(column).step_by(self.width).fold(0, |total, &count| total.saturating_add(count))
     }
 

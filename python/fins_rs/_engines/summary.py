@@ -59,8 +59,6 @@ class _Query:
         for name in _COLUMN_ARGUMENTS:
             if getattr(given, name) is not None:
                 columns[name] = name, getattr(given, name)
-        if given.condition is None and given.condition_value is not None:
-            raise InputError("condition_value needs condition=, the column to match it in")
         self.frame = open_frame(given.data, columns)
         self.schema = self.frame.collect_schema()
         self.reads_scores = "scores" in plan.needs or way == "top_k"

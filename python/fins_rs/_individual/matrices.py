@@ -10,7 +10,7 @@ from .._errors import InputError, listing
 from .._inputs.containers import Array
 from .._inputs.numbers import is_float32, number_column
 from .._inputs.plan import real_number
-from .._inputs.tables import Table, column_names
+from .._inputs.tables import Table, column_names, column_title
 
 #: Beyond this, a square overflows.
 _LARGEST = 1e150
@@ -28,7 +28,7 @@ class Matrix:
             raise InputError(f"{argument} is a list of names, but there is no data= to look them up in")
         if isinstance(given, str) or named or column_names(given) is not None or not _is_nested(given):
             columns = {name: number_column(c, argument) for name, c in table.attributes(given, argument).items()}
-            titles = {name: argument if argument.startswith(name) else f"{argument} ({name!r})" for name in columns}
+            titles = {name: column_title(argument, name) for name in columns}
             arrays = [_core.numbers(raw, titles[name]) for name, raw in columns.items()]
             if len({len(array) for array in arrays}) > 1:
                 raise InputError(f"{argument} has columns of lengths {listing(map(len, arrays))}; they must be equal")

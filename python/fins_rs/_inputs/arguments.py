@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, TypeAlias
 
 from .. import _core
+from .._core import is_native
 from .._errors import InputError, listing, whole_number
-from .containers import Column, Raw, is_native
+from .containers import Column, Raw
 from .labels import Decoder, label_column, occurring, stored_form
 from .numbers import is_float32, number_column
 from .plan import Bins, Names, Plan, checked_bins, plan, real_number
-from .tables import Data, Table
+from .tables import Data, Table, column_title, named_columns
 
 Ties: TypeAlias = Literal["first", "include", "exclude"]
 Missing: TypeAlias = Literal["exclude", "group", "raise"]
@@ -21,6 +22,7 @@ Attributes: TypeAlias = dict[str, Decoder]
 #: The argument that gives the subset, its value, and a detail: the value to match, or `ties`.
 Way: TypeAlias = tuple[str, Any, Any]
 
+_WAYS = "selected", "indices", "top_k", "selected_counts"
 NO_WAY: Way = ("", None, None)
 PLAIN_LAYOUT = _core.Layout(False, False, None, [], False)
 _CONDITIONED = _core.Layout(True, False, None, [], False)
@@ -49,6 +51,8 @@ class Arguments:
     _table: Table | None = None
 
     def plan(self) -> Plan:
+        if self.condition_value is not None and self.condition is None:
+            raise InputError("condition_value needs condition=, the column to match it in")
         return plan(
             self.measures,
             self.scores is not None,
@@ -66,11 +70,17 @@ class Arguments:
         """The columns of `groups` or `by`, each with the name that errors call it by."""
         if is_native(given):
             return [(argument, given)], {"group" if argument == "groups" else argument: None}
-        columns, attributes = [], {}
-        for name, column in self.table().attributes(given, argument).items():
-            title = argument if argument.startswith(name) else f"{argument} ({name!r})"
-            raw, attributes[name] = label_column(column, title, for_parts=argument == "by")
-            columns.append((title, raw))
+        columns: list[tuple[str, Raw]] = []
+        attributes: Attributes = {}
+        for name, column in named_columns(given, argument, self.data).items():
+            title = column_title(argument, name)
+            if is_native(column):
+                attributes[name] = None
+            else:
+                column, attributes[name] = label_column(
+                    self.table().find(column, argument), title, for_parts=argument == "by"
+                )
+            columns.append((title, column))
         return columns, attributes
 
     def numbers(self, given: Column, argument: str) -> Raw:
@@ -96,13 +106,11 @@ class Arguments:
                 scores = self.numbers(self.scores, "scores")
             else:
                 self._check_unread(self.scores, "scores", groups[0][1])
-        if self.condition is None:
-            if self.condition_value is not None:
-                raise InputError("condition_value needs condition=, the column to match it in")
-        elif "condition" in plan.needs:
-            condition, wanted = self.flags(self.condition, self.condition_value, "condition")
-        else:
-            self._check_unread(self.condition, "condition", groups[0][1])
+        if self.condition is not None:
+            if "condition" in plan.needs:
+                condition, wanted = self.flags(self.condition, self.condition_value, "condition")
+            else:
+                self._check_unread(self.condition, "condition", groups[0][1])
         if self._summary is not None:
             totals, layout = self._summary
         elif scores is not None and plan.needs:
@@ -127,15 +135,10 @@ class Arguments:
 
     def way_name(self, allowed: str = "selected=, indices=, top_k= or selected_counts=") -> str:
         """The one argument that gives the subset."""
-        if self.ties not in (None, "first", "include", "exclude"):
+        if self.ties is not None and self.ties not in ("first", "include", "exclude"):
             raise InputError(f"ties is {self.ties!r}, but must be one of 'first', 'include' and 'exclude'")
-        others = self.indices is not None or self.top_k is not None or self.selected_counts is not None
-        if self.selected is not None and not others:
-            return "selected"
-        given = [
-            name for name in ("selected", "indices", "top_k", "selected_counts") if getattr(self, name) is not None
-        ]
-        name = only_way(given, self.selected_value, allowed)
+        absent = self.selected is None, self.indices is None, self.top_k is None, self.selected_counts is None
+        name = only_way(_WAYS, absent, self.selected_value is None, allowed)
         if name == "top_k" and self.scores is None:
             raise InputError("top_k needs scores=")
         if name == "top_k" and self.counts is not None:
@@ -146,7 +149,8 @@ class Arguments:
 
     def way(self, name: str) -> Way:
         if name == "selected":
-            return name, *self.flags(self.selected, self.selected_value, name)
+            flags, value = self.flags(self.selected, self.selected_value, name)
+            return name, flags, value
         if name == "top_k":
             return name, cutoff(self.top_k), self.ties or "first"
         if name == "indices":
@@ -155,7 +159,9 @@ class Arguments:
 
     def unmatched(self, tally: _core.Tally) -> dict[str, str]:
         """For a `selected_value` or `condition_value` that occurs nowhere, the error that says so."""
-        errors = {}
+        errors: dict[str, str] = {}
+        if self.selected_value is None and self.condition_value is None:
+            return errors
         for argument, found in (("selected", tally.subset_size), ("condition", tally.conditioned)):
             value = getattr(self, f"{argument}_value")
             if value is not None and not found and (argument == "selected" or tally.layout.settings[0]):
@@ -165,18 +171,26 @@ class Arguments:
                     errors[argument] = nowhere(argument, value, labels)
         return errors
 
-    def check_matched(self, tally: _core.Tally) -> None:
-        for message in self.unmatched(tally).values():
-            raise InputError(message)
-
     def settings(self) -> dict[str, Any]:
         """What it takes to repeat the call. A column is given by its name, if it has one."""
         settings: dict[str, Any] = {}
-        for name in ("selected", "indices", "scores", "condition", "counts", "selected_counts"):
-            if (column := getattr(self, name)) is not None:
+        for name, column in (
+            ("selected", self.selected),
+            ("indices", self.indices),
+            ("scores", self.scores),
+            ("condition", self.condition),
+            ("counts", self.counts),
+            ("selected_counts", self.selected_counts),
+        ):
+            if column is not None:
                 settings[name] = column if isinstance(column, str) else "(given)"
-        for name in ("selected_value", "top_k", "ties", "condition_value"):
-            if (value := getattr(self, name)) is not None:
+        for name, value in (
+            ("selected_value", self.selected_value),
+            ("top_k", self.top_k),
+            ("ties", self.ties),
+            ("condition_value", self.condition_value),
+        ):
+            if value is not None:
                 settings[name] = value
         return settings
 
@@ -184,18 +198,27 @@ class Arguments:
 NO_TOP_K_OF_COUNTS = "top_k cannot rank a count table; give selected= or selected_counts="
 
 
-def only_way(given: list[str], selected_value: Any, allowed: str) -> str:
+@lru_cache(maxsize=64)
+def only_way(names: tuple[str, ...], absent: tuple[bool, ...], value_is_absent: bool, allowed: str) -> str:
+    """Which of the arguments that could give the subset does. The value is `selected_value`."""
+    given = [name for name, is_absent in zip(names, absent, strict=True) if not is_absent]
     if not given:
         raise InputError(f"no subset was given; give one of {allowed}")
     if len(given) > 1:
         raise InputError(f"the subset was given as {' and '.join(given)}; give exactly one")
-    if selected_value is not None and given != ["selected"]:
+    if not value_is_absent and given != ["selected"]:
         raise InputError("selected_value needs selected=, the column to match it in")
     return given[0]
 
 
+def refuse_unmatched(errors: dict[str, str]) -> None:
+    if errors:
+        raise InputError(next(iter(errors.values())))
+
+
 def cutoff(top_k: Any) -> int:
-    return min(whole_number("top_k", top_k), sys.maxsize)
+    k = whole_number("top_k", top_k)
+    return k if k < sys.maxsize else sys.maxsize
 
 
 def nowhere(argument: str, value: Any, labels: list[Any]) -> str:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence, Set
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias, TypeGuard
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import dtype, ndarray
@@ -17,7 +17,6 @@ Array: TypeAlias = ndarray[Any, dtype[Any]]
 #: What the core reads. The tuple is values, a mask of the missing, and a value that means missing.
 Raw: TypeAlias = Array | ArrowColumn | tuple[Array, Array | None, int | None]
 
-_NATIVE = frozenset(dtype(code) for code in "?bBhHiIlLqQfd")
 #: Arrow's format strings for numbers, for text, and for dates, timestamps and durations.
 ARROW_NUMBERS = frozenset("nbcCsSiIlLfg")
 ARROW_TEXT = frozenset(["u", "U", "z", "Z", "vu", "vz"])
@@ -34,11 +33,6 @@ class Coded(NamedTuple):
 
     codes: Raw
     categories: Any
-
-
-def is_native(column: Column) -> TypeGuard[Array]:
-    """Whether it is an array that the core reads as it is, in any role."""
-    return type(column) is ndarray and column.ndim == 1 and column.dtype in _NATIVE
 
 
 def library(value: object) -> str:

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from .. import _core
+from .._core import is_native
 from .._errors import InputError
 from .containers import (
     ARROW_TIMES,
@@ -24,7 +25,6 @@ from .containers import (
     as_list,
     as_objects,
     is_missing,
-    is_native,
     unwrap,
 )
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._core import is_native
 from .._errors import InputError
 from .containers import (
     ARROW_TIMES,
@@ -17,7 +18,6 @@ from .containers import (
     as_list,
     as_objects,
     is_missing,
-    is_native,
     unwrap,
 )
 

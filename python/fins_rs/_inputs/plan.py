@@ -61,6 +61,8 @@ def _plan(measures: tuple[str, ...] | None, *flags: bool) -> Plan:
 
 def real_number(name: str, value: Any, round_toward: float = math.inf) -> float:
     """An integer that float64 lacks is rounded the way that keeps comparisons with it right."""
+    if type(value) is float and not math.isnan(value):
+        return value
     try:
         number = math.nan if isinstance(value, str | bytes | bool) else float(value)
     except (TypeError, ValueError, OverflowError):

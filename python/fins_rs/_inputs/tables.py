@@ -1,6 +1,7 @@
 """Finds the columns that a call names, and checks that they line up."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from .._errors import InputError, unknown
@@ -72,11 +73,12 @@ class Table:
 
 def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]:
     """Each attribute that `given` stands for: its column, or that column's name in `data`."""
-    columns: list[tuple[Any, Column]]
+    columns: Collection[tuple[Any, Column]]
     if isinstance(given, str):
         return {given: given}
-    if isinstance(given, Mapping):
-        columns = list(given.items())
+    # Asking `Mapping` is slow, so the commonest kind is asked for first.
+    if isinstance(given, dict) or isinstance(given, Mapping):  # noqa: SIM101
+        columns = given.items()
     elif isinstance(given, list | tuple) and data is not None and given and all(isinstance(n, str) for n in given):
         columns = [(name, name) for name in given]
     elif (names := column_names(given)) is not None:
@@ -89,3 +91,9 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
     if not found or len(found) < len(columns):
         raise InputError(f"{argument} must name at least one column of the data, and each only once")
     return found
+
+
+@lru_cache(maxsize=256)
+def column_title(argument: str, name: str) -> str:
+    """What errors call one of an argument's columns."""
+    return argument if argument.startswith(name) else f"{argument} ({name!r})"

@@ -46,7 +46,8 @@ class Batch(Result):
     def __init__(
         self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool
     ) -> None:
-        """`labels` are the strata, the cut-offs of a sweep, or None for subsets known by position."""
+        """`whole` has the groups and settings, but no values. `labels` are the strata, the cut-offs of
+        a sweep, or None for subsets known by position."""
         self._values, self._metrics, sizes, tied = arrays
         self._whole, self._by_group = whole, by_group
         self._strata = labels if isinstance(labels, Strata) else None
@@ -94,10 +95,14 @@ class Batch(Result):
         """How many items have a missing `by`, and so are in no part."""
         return self._strata.unassigned if self._strata else 0
 
-    @property
+    @cached_property
     def pooled(self) -> Report | None:
         """From `audit_within`, the report of all strata together; otherwise None."""
-        return self._whole if self._strata and self._strata.within else None
+        if not (self._strata and self._strata.within):
+            return None
+        pooled = self._whole._like(self._whole._tally, self._whole._attributes, self._whole._missing)
+        pooled.tied = int(self.tied.sum())
+        return pooled
 
     @property
     def settings(self) -> dict[str, Any]:

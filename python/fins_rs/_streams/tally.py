@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core
 from .._audit import EMPTY_POOL, count
 from .._errors import InputError
-from .._inputs.arguments import Arguments, Attributes, Missing
+from .._inputs.arguments import Arguments, Attributes, Missing, refuse_unmatched
 from .._inputs.containers import Column
 from .._inputs.labels import plain
 from .._inputs.plan import Bins, Names, Plan, checked_bins, plan, real_number
@@ -97,13 +97,7 @@ class Tally:
         chosen = given.plan()
         tally, attributes, _, tied, unmatched = count(given, chosen, b"")
         if tally.rows:
-            counted = self._counted
-            same = counted is not None and given.condition_value is None and "condition_value" not in counted.settings
-            self._add(
-                _Counted(
-                    tally, attributes, chosen, counted.settings if counted and same else given.settings(), unmatched
-                )
-            )
+            self._add(_Counted(tally, attributes, chosen, given.settings(), unmatched))
         return tied
 
     def _describe(self, settings: dict[str, Any]) -> None:
@@ -168,8 +162,7 @@ class Tally:
         counted = self._counted
         if counted is None:
             raise InputError(EMPTY_POOL)
-        for message in counted.unmatched.values():
-            raise InputError(message)
+        refuse_unmatched(counted.unmatched)
         has = (need in counted.plan.needs for need in ("scores", "threshold", "bins", "condition"))
         chosen = counted.plan if measures is None else plan(measures, *has)
         values = counted.tally.values(chosen.codes)
@@ -221,7 +214,6 @@ def _check_alike(ours: _Counted, theirs: _Counted) -> None:
     if ours.plan is not theirs.plan and ours.plan.names.keys() != theirs.plan.names.keys():
         differing = ", ".join(sorted(ours.plan.names.keys() ^ theirs.plan.names.keys()))
         raise InputError(f"only one side has what {differing} need; give every chunk the same scores= and condition=")
-    if ours.settings is not theirs.settings:
-        values = [plain(side.settings.get("condition_value")) for side in (ours, theirs)]
-        if values[0] != values[1]:
-            raise InputError(f"cannot add counts whose condition_value differs: {values[0]!r} and {values[1]!r}")
+    our_value, their_value = ours.settings.get("condition_value"), theirs.settings.get("condition_value")
+    if our_value is not their_value and (values := (plain(our_value), plain(their_value)))[0] != values[1]:
+        raise InputError(f"cannot add counts whose condition_value differs: {values[0]!r} and {values[1]!r}")
