@@ -84,7 +84,7 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
     )
     refuse_unmatched(arguments.unmatched(tally))
     strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
-    if summary:
+    if summary and len(summary.tied):
         arrays = *arrays[:3], summary.tied
     settings = given.settings()
     settings["within" if way else "parts"] = list(by_attributes)

@@ -113,21 +113,21 @@ impl Matcher<'_> {
         }
         self.known = self.coder.size() as u32;
         let (codes, wanted, blank) = (self.codes.as_slice(), self.wanted_code, self.blank_code);
-        let is_missing = |code: u32| (code == 0) | (code == blank);
-        let missing = vectorized!({
-            let mut missing = 0;
-            for (flag, &code) in out.iter_mut().zip(codes) {
-                *flag = u8::from(code == wanted);
-                missing |= u32::from(is_missing(code));
-            }
-            missing
-        });
-        match missing {
-            0 => Ok(()),
-            _ => {
-                let row = rows.start + codes.iter().take_while(|&&code| !is_missing(code)).count();
-                Err(self.coder.column.fault(row, Fault::NothingToMatch))
-            }
+        if vectorized!(compare(codes, wanted, blank, out)) {
+            return Ok(());
         }
+        let row = rows.start + codes.iter().take_while(|&&code| code != 0 && code != blank).count();
+        Err(self.coder.column.fault(row, Fault::NothingToMatch))
     }
+}
+
+/// Flags the wanted code. False if some are missing.
+#[inline(always)]
+fn compare(codes: &[u32], wanted: u32, blank: u32, out: &mut [u8]) -> bool {
+    let mut least = u32::MAX;
+    for (flag, &code) in out.iter_mut().zip(codes) {
+        *flag = u8::from(code == wanted);
+        least = least.min(code.min(code ^ blank));
+    }
+    least > 0
 }

@@ -6,6 +6,7 @@
 //!
 //! and the keys are then counted. A factor is left out where the audit has no use for it.
 
+use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16, u64x8};
 
@@ -102,46 +103,73 @@ fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [
 
 /// A table of more bytes than this does not stay in the L2 cache.
 const CACHED: usize = 1 << 20;
+const STREAMS: usize = 4;
+/// Up to this many cells, the table is kept in several copies.
+const BANKED: usize = 32;
 
 pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
-    in_streams(keys, keys, counts, |count, _| *count += 1, |_| ());
+    in_streams(keys, counts, |_| 1, |count, more| *count += more, |_| ());
 }
 
-/// A cell's count and sum lie side by side, so one vector addition updates both.
-/// The loop leaves memory idle, so it fetches the `next` block of some columns.
+/// A cell's count and sum lie side by side, so one vector addition updates both. The loop leaves
+/// memory idle, so it fetches the `next` block of some columns.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
-    let next = next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS));
-    let fetch = |step| next.iter().for_each(|next| next.fetch(step));
-    in_streams(keys, scores, cells, |cell, score| *cell = [cell[0] + 1.0, cell[1] + score], fetch);
+    let (next, scores) = (next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS)), &scores[..keys.len()]);
+    in_streams(keys, cells, |row| [1.0, scores[row]], add_floats, |step| next.iter().for_each(|next| next.fetch(step)));
 }
 
-const STREAMS: usize = 4;
+/// Adds each row's floats to its key's.
+pub fn sum_rows<const N: usize>(keys: &[u32], cells: &mut [[f64; N]], row: impl Fn(usize) -> [f64; N]) {
+    vectorized!(in_streams(
+        keys,
+        cells,
+        #[inline(always)]
+        |index| row(index),
+        add_floats,
+        |_| ()
+    ));
+}
 
-/// Updates each key's cell, taking keys from several parts of the block in turn: in sorted rows,
-/// neighbours have the same cell and would wait on one another.
 #[inline(always)]
-fn in_streams<T: Copy, C>(
+fn add_floats<const N: usize>(cell: &mut [f64; N], more: [f64; N]) {
+    let mut sums = *cell;
+    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+    *cell = sums;
+}
+
+/// Adds each row's value to its key's cell. An update waits on the one before it to the same cell,
+/// so a small table is kept in several copies, and for a larger one rows are taken from several parts
+/// of the block in turn, since sorted neighbours share a cell.
+#[inline(always)]
+fn in_streams<C: Copy + Zeroable>(
     keys: &[u32],
-    values: &[T],
     cells: &mut [C],
-    update: impl Fn(&mut C, T),
+    value: impl Fn(usize) -> C,
+    add: impl Fn(&mut C, C),
     each_step: impl Fn(usize),
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
-    let streams: [_; STREAMS] =
-        std::array::from_fn(|stream| (&keys[stream * steps..][..steps], &values[stream * steps..][..steps]));
-    for step in 0..steps {
-        each_step(step);
-        for (keys, values) in streams {
-            if large && let Some(&ahead) = keys.get(step + 12) {
-                prefetch(cells, ahead as usize);
+    if cells.len() <= BANKED && steps >= 2 * BANKED {
+        let mut banks = [[C::zeroed(); BANKED]; STREAMS];
+        for step in 0..steps {
+            each_step(step);
+            for (row, bank) in (STREAMS * step..).zip(&mut banks) {
+                add(&mut bank[keys[row] as usize % BANKED], value(row));
             }
-            update(&mut cells[keys[step] as usize], values[step]);
+        }
+        banks.iter().for_each(|bank| cells.iter_mut().zip(bank).for_each(|(cell, &more)| add(cell, more)));
+    } else {
+        for step in 0..steps {
+            each_step(step);
+            for row in [0, 1, 2, 3].map(|stream| stream * steps + step) {
+                if large && let Some(&ahead) = keys.get(row + 12) {
+                    prefetch(cells, ahead as usize);
+                }
+                add(&mut cells[keys[row] as usize], value(row));
+            }
         }
     }
-    for (&key, &value) in keys.iter().zip(values).skip(STREAMS * steps) {
-        update(&mut cells[key as usize], value);
-    }
+    (STREAMS * steps..keys.len()).for_each(|row| add(&mut cells[keys[row] as usize], value(row)));
 }
 
 #[inline(always)]

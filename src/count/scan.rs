@@ -182,12 +182,10 @@ pub(super) fn add_up<'t>(
             continue;
         }
         with_cells!(table, cells => for (first, row) in places {
-            for class in 0..classes {
-                let both = both_sides(cells, (first + class) * sides, sides);
-                for (total, [count, sum]) in totals.iter_mut().zip(both).take(sides) {
-                    total.add_class(layout, row, class, count as i64 as u64);
-                    total.add_sum(row, sum);
-                }
+            let cells = &cells[first * sides..][..classes * sides];
+            totals[0].add_classes(layout, row, |class| both_sides(cells, class * sides, sides)[0]);
+            if sides == 2 {
+                totals[1].add_classes(layout, row, |class| both_sides(cells, class * 2, 2)[1]);
             }
         });
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::kernels::sum_rows;
 use super::table::Table;
 use crate::column::{Bounds, Column, NumberReader};
 use crate::error::{Fault, Result};
@@ -61,26 +62,20 @@ impl<'a> Weigher<'a> {
     /// With selected counts, a key stands for two cells: the rest, and then the selected.
     pub fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
         let Table::Sums(cells) = table else { unreachable!("a count table is always given float cells") };
-        let (counts, cells) = (self.counts.read(block.clone(), None)?, cells.as_flattened_mut());
-        let scores = if scores.is_empty() { &[0.0; BLOCK] } else { scores };
-        let rows = counts.iter().zip(scores);
+        let counts = &self.counts.read(block.clone(), None)?[..keys.len()];
+        let scores = &(if scores.is_empty() { &[0.0; BLOCK] } else { scores })[..keys.len()];
+        let weighed = move |row: usize, count: f64| [count, scores[row] * count];
         if let Some(selected) = &mut self.selected {
-            let both = |((count, score), selected): ((&f64, &f64), &f64)| {
-                [count - selected, score * (count - selected), *selected, score * selected]
-            };
-            add_to(cells, keys, rows.zip(selected.read(block, Some(counts))?).map(both));
+            let selected = &selected.read(block, Some(counts))?[..keys.len()];
+            let both =
+                move |row| bytemuck::cast([weighed(row, counts[row] - selected[row]), weighed(row, selected[row])]);
+            sum_rows::<4>(keys, cells.as_flattened_mut().as_chunks_mut().0, both);
         } else if let Some(totals) = &mut self.totals {
-            add_to(cells, keys, counts.iter().zip(totals.read(block)?).map(|(&count, &total)| [count, total]));
+            let totals = totals.read(block)?;
+            sum_rows(keys, cells, move |row| [counts[row], totals[row]]);
         } else {
-            add_to(cells, keys, rows.map(|(&count, score)| [count, score * count]));
+            sum_rows(keys, cells, move |row| weighed(row, counts[row]));
         }
         Ok(())
     }
-}
-
-fn add_to<const N: usize>(cells: &mut [f64], keys: &[u32], rows: impl Iterator<Item = [f64; N]>) {
-    let cells = cells.as_chunks_mut::<N>().0;
-    vectorized!(for (&key, row) in keys.iter().zip(rows) {
-        cells[key as usize].iter_mut().zip(row).for_each(|(total, more)| *total += more);
-    });
 }

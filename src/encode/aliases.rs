@@ -39,3 +39,14 @@ impl<T: Copy + Default> Aliases<T> {
         out.iter_mut().zip(numbers).for_each(|(value, &number)| *value = self.values[number as usize - 1]);
     }
 }
+
+impl Aliases<u32> {
+    #[inline]
+    pub fn resolve_in_place(&self, numbers: &mut [u32]) {
+        // With one alias for each label, both are numbered alike.
+        if self.values.len() > 32 || !self.values.iter().copied().eq(1..=self.values.len() as u32) {
+            let values = self.values.as_slice();
+            numbers.iter_mut().for_each(|number| *number = values[*number as usize - 1]);
+        }
+    }
+}

@@ -16,6 +16,9 @@ use crate::machine::memory;
 /// Keys are looked up this many at a time, so that they stay in the L1 cache.
 pub const BATCH: usize = 256;
 
+/// Up to this many slots stay in the L1 cache.
+const SMALL: usize = 1 << 10;
+
 pub struct Memo<const N: usize> {
     /// 0 in an empty slot.
     slots: Vec<u32>,
@@ -30,7 +33,7 @@ pub struct Memo<const N: usize> {
 impl<const N: usize> Memo<N> {
     /// A table for about `rows` look-ups. Collisions cost most where there are many of those.
     pub fn for_rows(rows: usize) -> Result<Self> {
-        let slots = if rows < 1 << 12 { 1 << 8 } else { 1 << 10 };
+        let slots = if rows < 1 << 12 { SMALL / 4 } else { SMALL };
         Self::new(slots, room_in(slots))
     }
 
@@ -97,6 +100,15 @@ impl<const N: usize> Memo<N> {
     fn find_at_home(&self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) {
         let (slots, known, next) = (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, 2 * BATCH));
         let Some(last) = slots.len().checked_sub(1) else { return };
+        if slots.len() <= SMALL {
+            // Nothing here misses the cache, so one pass is quicker than two.
+            for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
+                (0..N.div_ceil(4)).for_each(|half| next.fetch(2 * index + half));
+                let found = slots[self.hash(key) & last];
+                *number = if known.get(found as usize).is_some_and(|known| same(known, key)) { found } else { 0 };
+            }
+            return;
+        }
         for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
             next.fetch(index);
             *number = slots[self.hash(key) & last];

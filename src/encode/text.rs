@@ -54,23 +54,22 @@ impl TextCoder {
             };
             codes.iter_mut().zip(firsts).try_for_each(number)
         };
-        let numbers = &mut [0; BATCH][..out.len()];
         match (&mut self.shortcut, &text.strings) {
             (Shortcut::Views(_, memo, aliases), Strings::Views(views, _)) => {
                 let Ok(keys) = bytemuck::try_cast_slice(&views[rows.clone()]) else {
                     return self.lexicon.number_all(text, rows, out).map(drop);
                 };
-                memo.number_all(keys, text.following(rows.clone()), numbers)?;
-                aliases.learn(numbers, memo.size(), read)?;
-                aliases.resolve(numbers, out);
+                memo.number_all(keys, text.following(rows.clone()), out)?;
+                aliases.learn(out, memo.size(), read)?;
+                aliases.resolve_in_place(out);
                 if !aliases.repeat(self.lexicon.size()) {
                     self.shortcut = Shortcut::None;
                 }
             }
             (Shortcut::CodePoints(raw, aliases), strings) => {
-                raw.number_all(&Text { strings: strings.clone(), encoding: Encoding::Binary }, rows.clone(), numbers)?;
-                aliases.learn(numbers, raw.size(), read)?;
-                aliases.resolve(numbers, out);
+                raw.number_all(&Text { strings: strings.clone(), encoding: Encoding::Binary }, rows.clone(), out)?;
+                aliases.learn(out, raw.size(), read)?;
+                aliases.resolve_in_place(out);
             }
             _ => {
                 if !self.lexicon.number_all(text, rows, out)? {

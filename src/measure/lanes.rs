@@ -46,8 +46,11 @@ fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usiz
             Formula::Relevance => bad_sign |= present & denominator.simd_le(0.0),
             Formula::MeanScore | Formula::ScoreShare => bad_sign |= numerator.simd_lt(0.0) | denominator.simd_lt(0.0),
         }
-        let (lower, higher) = (exists & metric[0].simd_lt(low[0]), exists & metric[0].simd_gt(high[0]));
-        for part in 0..3 {
+        let (for_low, for_high) = (exists.select(metric[0], infinity), exists.select(metric[0], zero));
+        let (lower, higher) = (for_low.simd_lt(low[0]), for_high.simd_gt(high[0]));
+        // The next group waits on these two, and they do not wait on the comparisons.
+        (low[0], high[0]) = (low[0].min(for_low), high[0].max(for_high));
+        for part in 1..3 {
             (low[part], high[part]) = (lower.select(metric[part], low[part]), higher.select(metric[part], high[part]));
         }
         listed = exists.select(listed + 1.0, listed);

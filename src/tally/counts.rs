@@ -63,6 +63,27 @@ impl Counts {
         }
     }
 
+    /// Adds every class's count and score sum. The columns that many classes share are added up
+    /// apart, as in memory each addition would wait on the last.
+    #[inline(always)]
+    pub fn add_classes(&mut self, layout: &Layout, row: usize, cell: impl Fn(usize) -> [f64; 2]) {
+        let (counts, mut shared, mut total) = (&mut self.counts[row * self.width..][..self.width], [0; FIRST_BIN], 0.0);
+        let (firsts, bins) = counts.split_at_mut(FIRST_BIN.min(self.width));
+        for index in 0..layout.classes() {
+            let [count, sum] = cell(index);
+            let (count, class) = (count as i64 as u64, layout.class(index));
+            shared[ALL] += count;
+            shared[CONDITIONED] += count * u64::from(class.conditioned);
+            shared[QUALIFIED] += count * u64::from(class.qualified);
+            if let Some(binned) = bins.get_mut(usize::from(class.bin)) {
+                *binned += count;
+            }
+            total += sum;
+        }
+        firsts.iter_mut().zip(shared).for_each(|(count, more)| *count += more);
+        self.add_sum(row, total);
+    }
+
     #[inline(always)]
     pub fn add_sum(&mut self, row: usize, sum: f64) {
         if let Some(total) = self.sums.get_mut(row) {

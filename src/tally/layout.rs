@@ -12,7 +12,7 @@ pub const CONDITIONED: usize = 1;
 pub const QUALIFIED: usize = 2;
 pub const FIRST_BIN: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Class {
     pub conditioned: bool,
     pub qualified: bool,
@@ -99,7 +99,7 @@ impl Layout {
 
     #[inline(always)]
     pub fn class(&self, class: usize) -> Class {
-        self.classes[class]
+        self.classes.get(class).copied().unwrap_or_default()
     }
 
     /// The columns that a class's items count in, where there are several.

@@ -168,7 +168,7 @@ def batch_document(batch: "Batch", *, full: bool, chance: bool) -> Document:
             f"Unassigned: {words.count(batch.unassigned, 'item')} without a {over}; they are {fate}."
         )
     if batch.pooled:
-        _add_views(document, whole, full, chance, prefix="of all strata together, ")
+        _add_views(document, batch.pooled, full, chance, prefix="of all strata together, ")
     else:
         document.left_out += whole._caveats()
         if split := int(np.count_nonzero(batch.tied)):
