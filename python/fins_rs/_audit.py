@@ -67,9 +67,14 @@ _COUNTS_ONLY = {name: plan(name, False, False, False, False) for name in ("parit
 
 def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
     # Two plain arrays need no interpreting, which on a small input takes as long as the audit.
-    if not options and name in _COUNTS_ONLY and is_native(groups) and is_native(selected):
+    way, subset, others = (
+        ("selected", selected, options)
+        if selected is not None
+        else ("indices", options.get("indices"), len(options) > 1)
+    )
+    if not others and name in _COUNTS_ONLY and is_native(groups) and is_native(subset):
         source: _core.Source = [("groups", groups)], None, None, None, None, None, PLAIN_LAYOUT, "exclude"
-        tally, values, _ = _core.audit(source, ("selected", selected, None), _COUNTS_ONLY[name].codes)
+        tally, values, _ = _core.audit(source, (way, subset, None), _COUNTS_ONLY[name].codes)
         if len(groups):
             return Measure(
                 name, values[0], Report(tally, {"group": None}, "exclude", _COUNTS_ONLY[name], values, 0, None)

@@ -85,7 +85,7 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
     refuse_unmatched(arguments.unmatched(tally))
     strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
     if summary and len(summary.tied):
-        arrays = *arrays[:3], summary.tied
+        arrays = *arrays[:3], summary.tied.astype("int64")
     settings = given.settings()
     settings["within" if way else "parts"] = list(by_attributes)
     return Batch(arrays, Report(tally, attributes, given.missing, plan, [], 0, settings), strata, bool(by_group))

@@ -15,7 +15,7 @@ use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
 use crate::measure::Census;
 use crate::measure::lanes::LANES;
-use crate::tally::Counts;
+use crate::tally::{Counts, Population, Tally};
 
 pub struct Arranged<'a> {
     items: Items<'a>,
@@ -87,11 +87,13 @@ impl<'a> Arranged<'a> {
 
         let empty = Counts::new(&whole.layout, whole.groups.rows())?;
         let start = [if self.choice.is_some() { empty.clone() } else { whole.counts.clone() }, empty];
-        let totals =
+        let [counts, subset] =
             pieces.iter().fold(start, |[pool, subset], (_, more)| [pool.plus(&more[0]), subset.plus(&more[1])]);
+        let pooled =
+            Tally::new(Population { groups: whole.groups.clone(), layout: whole.layout.clone(), counts }, subset)?;
         let batch = Batch::join(pieces.into_iter().map(|(batch, _)| batch).collect())?;
         let unassigned = outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
-        Strata::new(batch, self.order.labels, source, whole, [&totals[0], &totals[1]], unassigned)
+        Strata::new(batch, self.order.labels, pooled, source.missing, unassigned)
     }
 
     /// The results for some strata, and their pools and subsets added up.

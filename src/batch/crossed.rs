@@ -26,10 +26,10 @@ pub fn audit(crossed: Crossed, source: &Source, within: bool, request: Request) 
         }?;
         Ok(batch)
     })?;
-    let unassigned = census.items - crossed.assigned.population.counts.total(ALL);
-    let pooled = if within { &crossed.assigned } else { &crossed.whole };
-    let totals = [&pooled.population.counts, &*pooled.subset()?];
-    Strata::new(Batch::join(batches)?, crossed.strata, source, whole, totals, unassigned)
+    let Crossed { strata: labels, whole, assigned, .. } = crossed;
+    let unassigned = assigned.as_ref().map_or(0, |assigned| census.items - assigned.population.counts.total(ALL));
+    let pooled = assigned.filter(|_| within).unwrap_or(whole);
+    Strata::new(Batch::join(batches)?, labels, pooled, source.missing, unassigned)
 }
 
 fn by_tiles(

@@ -11,7 +11,7 @@ use crate::column::Column;
 use crate::count::{Crossed, Flags, Leaders, Missing, Room, Selection, Source, Ties};
 use crate::encode::Coder;
 use crate::error::{Error, Result};
-use crate::tally::{Counts, Groups, Population, Tally};
+use crate::tally::{ALL, Groups, Population, Tally};
 
 pub struct Strata {
     pub batch: Batch,
@@ -89,17 +89,19 @@ fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Re
 }
 
 impl Strata {
+    /// `pooled` has the batch's groups, some of which may have no item in any stratum.
     pub(super) fn new(
         batch: Batch,
         labels: Groups,
-        source: &Source,
-        whole: &Population,
-        totals: [&Counts; 2],
+        mut pooled: Tally,
+        missing: Missing,
         unassigned: u64,
     ) -> Result<Self> {
-        let (Groups { attributes, ranks, labelled }, layout) = (whole.groups.clone(), whole.layout.clone());
-        let (pooled, rows) = Tally::from_rows(attributes, ranks, source.missing == Missing::Group, layout, totals)?;
-        let kept = (0..labelled as u32).filter(|&group| rows[group as usize] != u32::MAX).collect();
+        let Population { groups, counts, .. } = &*pooled.population;
+        let kept = (0..groups.labelled as u32).filter(|&group| counts.count(group as usize, ALL) > 0).collect();
+        if (0..groups.rows()).any(|row| counts.count(row, ALL) == 0) {
+            pooled = pooled.marginal(&Vec::from_iter(0..groups.attributes.len()), missing == Missing::Group)?;
+        }
         Ok(Self { batch, labels, pooled, kept, unassigned })
     }
 }

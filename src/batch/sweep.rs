@@ -98,7 +98,7 @@ impl Sweep<'_> {
         let (mut staged, mut taken) = (0..0, 0);
         vectorized!(simd => {
             for sizes in sizes.chunks(LANES) {
-                let mut subsets = tile.carried_on();
+                let mut subsets = tile.carried_on(simd);
                 for (lane, &size) in sizes.iter().enumerate() {
                     while taken < size {
                         if taken == staged.end {

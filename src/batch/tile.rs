@@ -85,8 +85,10 @@ impl<'a> Tile<'a> {
 
     /// Starts every subset as the last one stands.
     #[inline(always)]
-    pub fn carried_on(&mut self) -> Side<'_> {
-        self.subsets.iter_mut().for_each(|vector| vector.0 = [vector.0[LANES - 1]; LANES]);
+    pub fn carried_on<S: Simd>(&mut self, simd: S) -> Side<'_> {
+        for Vector(lanes) in &mut self.subsets {
+            f64x8::splat(simd, lanes[LANES - 1]).store_array(lanes);
+        }
         self.sides().0
     }
 

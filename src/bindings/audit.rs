@@ -1,6 +1,7 @@
 //! The calls that read columns once.
 
-use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
+use numpy::{Element, IntoPyArray, PyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::arguments::{self, Named, SourceArgument, Way};
@@ -62,7 +63,9 @@ type Frozen<'py, T> = Bound<'py, PyArray1<T>>;
 pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, mut tied }: Batch) -> BatchArrays<'_> {
     fn frozen<T: Element>(py: Python<'_>, entries: Vec<T>) -> Frozen<'_, T> {
         let array = entries.into_pyarray(py);
-        array.readwrite().make_nonwriteable();
+        // SAFETY: the array is new, so nothing else has seen its flags. The safe way to do this
+        // registers a borrow, which takes longer than a small audit's counting.
+        unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags &= !NPY_ARRAY_WRITEABLE };
         array
     }
     tied.resize(sizes.len(), 0);

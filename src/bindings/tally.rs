@@ -67,7 +67,7 @@ impl PyTally {
         let labels: Vec<_> = attributes.iter().map(|&(size, _)| Labels::numbered(size)).collect();
         run(py, pool.counts.len(), || {
             crate::tally::check_rows(&labels, &ranks, &layout.0, &pool, &subset)?;
-            Ok(Self(Tally::from_rows(labels, ranks, missing == Missing::Group, layout.0.clone(), [&pool, &subset])?.0))
+            Tally::from_rows(labels, ranks, missing == Missing::Group, layout.0.clone(), [&pool, &subset]).map(Self)
         })
     }
 

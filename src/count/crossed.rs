@@ -15,9 +15,9 @@ use crate::tally::{Groups, Tally};
 
 pub struct Crossed {
     pub strata: Groups,
-    /// All items, and those in some stratum, by the same groups.
     pub whole: Tally,
-    pub assigned: Tally,
+    /// The items that are in some stratum, by the same groups, unless that is all of them.
+    pub assigned: Option<Tally>,
     parts: Vec<Part>,
     classes: usize,
     sides: usize,
@@ -97,8 +97,8 @@ impl Crossed {
         let work = parts.iter().map(|part| part.strata.len() * part.run).sum();
         let totals = threads::map(parts.iter_mut().collect(), work, |part| {
             part.strata.sort_unstable();
-            let [whole, assigned] = part.totals(strata.labelled)?;
-            Ok((whole.occupied(classes * sides)?, whole, assigned))
+            let whole = part.total(strata.rows())?;
+            Ok((whole.occupied(classes * sides)?, whole))
         })?;
 
         let (groups, rows) = groups_of(source, groupers.iter().zip(totals.iter().map(|(codes, ..)| codes.as_slice())))?;
@@ -107,10 +107,18 @@ impl Crossed {
         for (part, (codes, ..)) in parts.iter_mut().zip(&totals) {
             part.groups = codes.iter().copied().zip(&mut next_row).collect();
         }
-        let whole = totals.iter().map(|(codes, whole, _)| (whole, codes.as_slice()));
-        let assigned = totals.iter().map(|(codes, _, assigned)| (assigned, codes.as_slice()));
-        let (whole, assigned) =
-            (add_up(source, groups.clone(), whole, &rows, sides)?, add_up(source, groups, assigned, &rows, sides)?);
+        let (codes, tables): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
+        let tally = |groups, tables: Vec<Table>| {
+            add_up(source, groups, tables.iter().zip(codes.iter().map(Vec::as_slice)), &rows, sides)
+        };
+        let mut assigned = None;
+        if strata.labelled < strata.rows() {
+            assigned = Some(tally(
+                groups.clone(),
+                threads::map(parts.iter().collect(), work, |part| part.total(strata.labelled))?,
+            )?);
+        }
+        let whole = tally(groups, tables)?;
         Ok(Self { strata, whole, assigned, parts, classes, sides })
     }
 
@@ -142,22 +150,15 @@ impl Crossed {
 }
 
 impl Part {
-    /// The tables of all strata added up, and of the first `labelled` alone.
-    fn totals(&self, labelled: usize) -> Result<[Table; 2]> {
-        let add = |totals: &mut [[f64; 2]], strata: &[(u32, u32)]| {
-            with_cells!(&self.table, cells => for &(_, code) in strata {
-                for (total, cell) in totals.iter_mut().zip(&cells[code as usize * self.run..]) {
-                    *total = [total[0] + cell.count(), total[1] + cell.sum()];
-                }
-            });
-            interrupt::checkpoint(strata.len() * self.run)
-        };
-        let (inside, outside) =
-            self.strata.split_at(self.strata.partition_point(|&(stratum, _)| (stratum as usize) < labelled));
-        let mut assigned = memory::zeroed(self.run)?;
-        add(&mut assigned, inside)?;
-        let mut whole = assigned.clone();
-        add(&mut whole, outside)?;
-        Ok([whole, assigned].map(Table::Sums))
+    /// The tables of the first `strata`, added up.
+    fn total(&self, strata: usize) -> Result<Table> {
+        interrupt::checkpoint(self.strata.len() * self.run)?;
+        let mut totals: Vec<[f64; 2]> = memory::zeroed(self.run)?;
+        with_cells!(&self.table, cells => for &(_, code) in self.strata.iter().take_while(|&&(stratum, _)| (stratum as usize) < strata) {
+            for (total, cell) in totals.iter_mut().zip(&cells[code as usize * self.run..]) {
+                *total = [total[0] + cell.count(), total[1] + cell.sum()];
+            }
+        });
+        Ok(Table::Sums(totals))
     }
 }

@@ -108,26 +108,31 @@ const STREAMS: usize = 4;
 const BANKED: usize = 32;
 
 pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
-    in_streams(keys, counts, |_| 1, |count, more| *count += more, |_| ());
+    in_streams(keys, keys, counts, |_, _| 1, |count, more| *count += more, |_| ());
 }
 
 /// A cell's count and sum lie side by side, so one vector addition updates both. The loop leaves
 /// memory idle, so it fetches the `next` block of some columns.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
-    let (next, scores) = (next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS)), &scores[..keys.len()]);
-    in_streams(keys, cells, |row| [1.0, scores[row]], add_floats, |step| next.iter().for_each(|next| next.fetch(step)));
+    let next = next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS));
+    in_streams(
+        keys,
+        scores,
+        cells,
+        |_, score| [1.0, score],
+        add_floats,
+        |step| next.iter().for_each(|next| next.fetch(step)),
+    );
 }
 
-/// Adds each row's floats to its key's.
-pub fn sum_rows<const N: usize>(keys: &[u32], cells: &mut [[f64; N]], row: impl Fn(usize) -> [f64; N]) {
-    vectorized!(in_streams(
-        keys,
-        cells,
-        #[inline(always)]
-        |index| row(index),
-        add_floats,
-        |_| ()
-    ));
+/// Adds to each key's cell the floats that its row and its count make.
+pub fn sum_counts<const N: usize>(
+    keys: &[u32],
+    counts: &[f64],
+    cells: &mut [[f64; N]],
+    floats: impl Fn(usize, f64) -> [f64; N],
+) {
+    vectorized!(in_streams(keys, counts, cells, floats, add_floats, |_| ()));
 }
 
 #[inline(always)]
@@ -141,35 +146,40 @@ fn add_floats<const N: usize>(cell: &mut [f64; N], more: [f64; N]) {
 /// so a small table is kept in several copies, and for a larger one rows are taken from several parts
 /// of the block in turn, since sorted neighbours share a cell.
 #[inline(always)]
-fn in_streams<C: Copy + Zeroable>(
+fn in_streams<T: Copy, C: Copy + Zeroable>(
     keys: &[u32],
+    inputs: &[T],
     cells: &mut [C],
-    value: impl Fn(usize) -> C,
+    value: impl Fn(usize, T) -> C,
     add: impl Fn(&mut C, C),
     each_step: impl Fn(usize),
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
     if cells.len() <= BANKED && steps >= 2 * BANKED {
         let mut banks = [[C::zeroed(); BANKED]; STREAMS];
-        for step in 0..steps {
+        for (step, (keys, inputs)) in
+            keys.as_chunks::<STREAMS>().0.iter().zip(inputs.as_chunks::<STREAMS>().0).enumerate()
+        {
             each_step(step);
-            for (row, bank) in (STREAMS * step..).zip(&mut banks) {
-                add(&mut bank[keys[row] as usize % BANKED], value(row));
+            for (stream, bank) in banks.iter_mut().enumerate() {
+                add(&mut bank[keys[stream] as usize % BANKED], value(STREAMS * step + stream, inputs[stream]));
             }
         }
         banks.iter().for_each(|bank| cells.iter_mut().zip(bank).for_each(|(cell, &more)| add(cell, more)));
     } else {
+        let stream = |first: usize| (first, &keys[first..][..steps], &inputs[first..][..steps]);
+        let streams: [_; STREAMS] = [stream(0), stream(steps), stream(2 * steps), stream(3 * steps)];
         for step in 0..steps {
             each_step(step);
-            for row in [0, 1, 2, 3].map(|stream| stream * steps + step) {
-                if large && let Some(&ahead) = keys.get(row + 12) {
+            for (first, keys, inputs) in streams {
+                if large && let Some(&ahead) = keys.get(step + 12) {
                     prefetch(cells, ahead as usize);
                 }
-                add(&mut cells[keys[row] as usize], value(row));
+                add(&mut cells[keys[step] as usize], value(first + step, inputs[step]));
             }
         }
     }
-    (STREAMS * steps..keys.len()).for_each(|row| add(&mut cells[keys[row] as usize], value(row)));
+    (STREAMS * steps..keys.len()).for_each(|row| add(&mut cells[keys[row] as usize], value(row, inputs[row])));
 }
 
 #[inline(always)]

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::kernels::sum_rows;
+use super::kernels::sum_counts;
 use super::table::Table;
 use crate::column::{Bounds, Column, NumberReader};
 use crate::error::{Fault, Result};
 use crate::limits;
-use crate::machine::BLOCK;
 use crate::machine::cpu::vectorized;
 use crate::tally::Layout;
 
@@ -62,19 +61,18 @@ impl<'a> Weigher<'a> {
     /// With selected counts, a key stands for two cells: the rest, and then the selected.
     pub fn add(&mut self, block: Range<usize>, keys: &[u32], scores: &[f64], table: &mut Table) -> Result<()> {
         let Table::Sums(cells) = table else { unreachable!("a count table is always given float cells") };
-        let counts = &self.counts.read(block.clone(), None)?[..keys.len()];
-        let scores = &(if scores.is_empty() { &[0.0; BLOCK] } else { scores })[..keys.len()];
-        let weighed = move |row: usize, count: f64| [count, scores[row] * count];
+        let counts = self.counts.read(block.clone(), None)?;
+        let weighed = move |row: usize, count: f64| [count, scores.get(row).map_or(0.0, |score| score * count)];
         if let Some(selected) = &mut self.selected {
-            let selected = &selected.read(block, Some(counts))?[..keys.len()];
+            let selected = selected.read(block, Some(counts))?;
             let both =
-                move |row| bytemuck::cast([weighed(row, counts[row] - selected[row]), weighed(row, selected[row])]);
-            sum_rows::<4>(keys, cells.as_flattened_mut().as_chunks_mut().0, both);
+                move |row, count| bytemuck::cast([weighed(row, count - selected[row]), weighed(row, selected[row])]);
+            sum_counts::<4>(keys, counts, cells.as_flattened_mut().as_chunks_mut().0, both);
         } else if let Some(totals) = &mut self.totals {
             let totals = totals.read(block)?;
-            sum_rows(keys, cells, move |row| [counts[row], totals[row]]);
+            sum_counts(keys, counts, cells, move |row, count| [count, totals[row]]);
         } else {
-            sum_rows(keys, cells, move |row| weighed(row, counts[row]));
+            sum_counts(keys, counts, cells, weighed);
         }
         Ok(())
     }

@@ -167,6 +167,14 @@ impl<'a> Coder<'a> {
         self.text.as_ref().map(|text| &text.lexicon)
     }
 
+    /// Writes this coder's code for some of the labels that another has, by its codes from 1 up.
+    pub(super) fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
+        match (self.lexicon(), other.lexicon()) {
+            (Some(ours), Some(theirs)) => ours.twins(theirs, out),
+            _ => self.numbers.twins(&other.numbers, out),
+        }
+    }
+
     /// The key that stands for a missing label: NaN's, or that of the column's blank.
     pub(super) fn missing_key(&self) -> Option<u64> {
         if self.kind == Kind::Float { Some(NAN_KEY) } else { self.column.blank.map(integer_key) }

@@ -124,6 +124,17 @@ impl Lexicon {
         }))
     }
 
+    /// Writes this lexicon's number for each of another's strings, if their keys can be compared.
+    pub fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
+        match (&self.memo, &other.memo) {
+            _ if other.long.size() > 0 => Ok(()),
+            (AnyMemo::Short(ours), AnyMemo::Short(theirs)) => ours.twins(theirs, out),
+            (AnyMemo::Medium(ours), AnyMemo::Medium(theirs)) => ours.twins(theirs, out),
+            (AnyMemo::Long(ours), AnyMemo::Long(theirs)) => ours.twins(theirs, out),
+            _ => Ok(()),
+        }
+    }
+
     #[cold]
     fn widen(&mut self) -> Result<()> {
         let mut long = Book::default();

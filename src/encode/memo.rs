@@ -16,9 +16,6 @@ use crate::machine::memory;
 /// Keys are looked up this many at a time, so that they stay in the L1 cache.
 pub const BATCH: usize = 256;
 
-/// Up to this many slots stay in the L1 cache.
-const SMALL: usize = 1 << 10;
-
 pub struct Memo<const N: usize> {
     /// 0 in an empty slot.
     slots: Vec<u32>,
@@ -27,13 +24,13 @@ pub struct Memo<const N: usize> {
     /// How many keys it takes before the table grows.
     room: usize,
     /// Random, so that no fixed set of labels can make every key collide.
-    seeds: [[u64; 2]; N],
+    seeds: [u64; N],
 }
 
 impl<const N: usize> Memo<N> {
     /// A table for about `rows` look-ups. Collisions cost most where there are many of those.
     pub fn for_rows(rows: usize) -> Result<Self> {
-        let slots = if rows < 1 << 12 { SMALL / 4 } else { SMALL };
+        let slots = if rows < 1 << 12 { 1 << 8 } else { 1 << 10 };
         Self::new(slots, room_in(slots))
     }
 
@@ -50,7 +47,7 @@ impl<const N: usize> Memo<N> {
 
     fn new(slots: usize, room: usize) -> Result<Self> {
         let random = RandomState::default();
-        let seeds = std::array::from_fn(|word| [0, 1].map(|half| random.hash_one((word, half)) | 1));
+        let seeds = std::array::from_fn(|word| random.hash_one(word));
         let mut keys = memory::with_capacity(room + 1)?;
         keys.push([0; N]);
         Ok(Self { slots: memory::zeroed(slots)?, keys, room, seeds })
@@ -96,22 +93,20 @@ impl<const N: usize> Memo<N> {
         })
     }
 
+    /// This memo's number for each of another's keys, or 0.
+    pub fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
+        other.keys().chunks(BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(keys, out)| self.find_all(keys, out))
+    }
+
     #[inline(always)]
     fn find_at_home(&self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) {
-        let (slots, known, next) = (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, 2 * BATCH));
+        let (slots, known, next) =
+            (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, if N > 2 { 3 } else { 2 } * BATCH));
         let Some(last) = slots.len().checked_sub(1) else { return };
-        if slots.len() <= SMALL {
-            // Nothing here misses the cache, so one pass is quicker than two.
-            for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
-                (0..N.div_ceil(4)).for_each(|half| next.fetch(2 * index + half));
-                let found = slots[self.hash(key) & last];
-                *number = if known.get(found as usize).is_some_and(|known| same(known, key)) { found } else { 0 };
-            }
-            return;
-        }
-        for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
+        hash_all(keys, self.seeds, next, out);
+        for (index, number) in out.iter_mut().enumerate() {
             next.fetch(index);
-            *number = slots[self.hash(key) & last];
+            *number = slots[*number as usize & last];
         }
         for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
             next.fetch(BATCH + index);
@@ -119,23 +114,10 @@ impl<const N: usize> Memo<N> {
         }
     }
 
-    #[inline(always)]
-    fn hash(&self, key: &[u64; N]) -> usize {
-        let mut hash = 0_u64;
-        for word in (0..N).step_by(2) {
-            let second = key.get(word + 1).copied().unwrap_or(0);
-            let product = u128::from(key[word] ^ hash ^ self.seeds[word][0])
-                * u128::from(second.wrapping_add(self.seeds[word][1]));
-            hash = product as u64 ^ (product >> 64) as u64;
-        }
-        // The second multiplication stops keys in a regular sequence from forming long runs.
-        (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
-    }
-
     /// The slot that holds the number of `key`, or the empty one where it belongs.
     #[inline(always)]
     fn slot(&self, key: &[u64; N]) -> usize {
-        let mut slot = self.hash(key);
+        let mut slot = hash(key, &self.seeds) as usize;
         loop {
             slot &= self.slots.len() - 1;
             if self.slots[slot] == 0 || same(&self.keys[self.slots[slot] as usize], key) {
@@ -158,6 +140,29 @@ impl<const N: usize> Memo<N> {
         }
         Ok(self.size() as u32)
     }
+}
+
+#[inline(always)]
+fn hash_all<const N: usize>(keys: &[[u64; N]], seeds: [u64; N], next: Ahead, out: &mut [u32]) {
+    for (index, (out, key)) in out.iter_mut().zip(keys).enumerate() {
+        // Wide keys have more to fetch. It also makes the compiler vectorise within a key, not across keys.
+        if N > 2 {
+            next.fetch(2 * BATCH + index);
+        }
+        *out = hash(key, &seeds);
+    }
+}
+
+/// The sum of each word's seeded halves multiplied together, as in UMAC's NH, which vectors can do.
+#[inline(always)]
+fn hash<const N: usize>(key: &[u64; N], seeds: &[u64; N]) -> u32 {
+    let mut sum = 0_u64;
+    for (word, seed) in key.iter().zip(seeds) {
+        let seeded = word.wrapping_add(*seed);
+        sum = sum.wrapping_add((seeded & 0xFFFF_FFFF) * (seeded >> 32));
+    }
+    // Mixing stops keys in a regular sequence from forming long runs.
+    ((sum ^ sum >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }
 
 /// A large table is fuller, to save memory.

@@ -92,9 +92,12 @@ impl NumberCoder {
         if offset < self.span { self.base_key + offset } else { self.outsiders()[(offset - self.span) as usize] }
     }
 
-    /// The keys of codes 1 and up.
-    pub fn keys(&self) -> impl Iterator<Item = u64> {
-        (0..self.span).map(|offset| self.base_key + offset).chain(self.outsiders().iter().copied())
+    /// Writes this coder's code for each of another's from 1 up, if both only hash.
+    pub fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
+        match (&self.outsiders, &other.outsiders, self.span + other.span) {
+            (Some(ours), Some(theirs), 0) => ours.twins(theirs, out),
+            _ => Ok(()),
+        }
     }
 
     /// The first and last key, if every code is in the window.

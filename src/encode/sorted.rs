@@ -19,6 +19,36 @@ enum Ranks {
     Listed(Vec<u32>),
 }
 
+impl Ranks {
+    fn listed(mut places: Vec<u32>, ranks: &[u32]) -> Self {
+        places.iter_mut().for_each(|place| *place = ranks[*place as usize]);
+        Self::Listed(places)
+    }
+}
+
+/// The labels to sort, and the place among them of codes 1 and up, one coder after another. Most
+/// that the first coder shares with others are listed only once.
+fn gather<'a, T>(
+    coders: impl Iterator<Item = &'a Coder<'a>>,
+    codes: usize,
+    label: impl Fn(&'a Coder<'a>, u32) -> T,
+) -> Result<(Vec<T>, Vec<u32>)> {
+    let (mut labels, mut places, mut first) = (memory::with_capacity(codes)?, memory::zeroed(codes)?, None::<&Coder>);
+    let mut rest = places.as_mut_slice();
+    for coder in coders {
+        let places = rest.split_off_mut(..coder.size() - 1).unwrap_or_default();
+        first.map_or(Ok(()), |first| first.twins(coder, places))?;
+        first.get_or_insert(coder);
+        for (place, code) in places.iter_mut().zip(1..) {
+            *place = place.checked_sub(1).unwrap_or_else(|| {
+                labels.push(label(coder, code));
+                labels.len() as u32 - 1
+            });
+        }
+    }
+    Ok((labels, places))
+}
+
 impl Sorted {
     pub fn of<'a>(coders: impl Iterator<Item = &'a Coder<'a>> + Clone) -> Result<Self> {
         let first = coders.clone().next();
@@ -72,8 +102,7 @@ impl Sorted {
         codes: usize,
         missing_key: Option<u64>,
     ) -> Result<Self> {
-        let mut all = memory::with_capacity(codes)?;
-        coders.for_each(|coder| all.extend(coder.numbers.keys()));
+        let (all, places) = gather(coders, codes, |coder, code| coder.numbers.key(code))?;
         let (mut ranks, mut keys) = rank_keys(all)?;
         if let Some(missing) = missing_key.and_then(|key| keys.binary_search(&key).ok()) {
             keys.remove(missing);
@@ -82,14 +111,12 @@ impl Sorted {
                 *rank = if *rank == missing { last } else { *rank - u32::from(*rank > missing) };
             }
         }
-        Ok(Self { labels: Labels { kind, keys, bytes: Vec::new() }, ranks: Ranks::Listed(ranks) })
+        Ok(Self { labels: Labels { kind, keys, bytes: Vec::new() }, ranks: Ranks::listed(places, &ranks) })
     }
 
     fn of_text<'a>(encoding: Encoding, coders: impl Iterator<Item = &'a Coder<'a>>, codes: usize) -> Result<Self> {
-        let mut strings = memory::with_capacity(codes)?;
-        for lexicon in coders.filter_map(Coder::lexicon) {
-            strings.extend((1..=lexicon.size() as u32).map(|code| lexicon.string(code)));
-        }
+        let (strings, places) =
+            gather(coders, codes, |coder, code| coder.lexicon().map_or(&[][..], |lexicon| lexicon.string(code)))?;
         // Most comparisons are settled by the few bytes that follow what all strings share. The
         // empty string, which is also what lies under a null, sorts first whatever that is.
         let mut filled = strings.iter().filter(|string| !string.is_empty());
@@ -121,7 +148,7 @@ impl Sorted {
                 add(alike);
             }
         }
-        Ok(Self { labels, ranks: Ranks::Listed(ranks) })
+        Ok(Self { labels, ranks: Ranks::listed(places, &ranks) })
     }
 }
 

@@ -4,13 +4,29 @@ use bytemuck::Zeroable;
 
 use crate::error::{Error, Result};
 
+/// Too small to be the allocation that exhausts memory.
+fn is_small<T>(length: usize) -> bool {
+    length <= 1024 / size_of::<T>()
+}
+
+#[inline]
 pub fn zeroed<T: Zeroable + Clone>(length: usize) -> Result<Vec<T>> {
+    // glibc's calloc passes over its cache of small blocks.
+    if is_small::<T>(length) {
+        let mut vector = Vec::with_capacity(length);
+        vector.resize(length, T::zeroed());
+        return Ok(vector);
+    }
     let mut vector = bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory)?;
     prefer_huge_pages(&mut vector);
     Ok(vector)
 }
 
+#[inline]
 pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    if is_small::<T>(capacity) {
+        return Ok(Vec::with_capacity(capacity));
+    }
     let mut vector = Vec::new();
     reserve(&mut vector, capacity)?;
     Ok(vector)

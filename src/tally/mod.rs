@@ -43,14 +43,14 @@ impl Tally {
     }
 
     /// Adds up rows that have the same labels, and drops those with no items. `ranks` has, for
-    /// each attribute, every row's label. Also returns the row that each one went to.
+    /// each attribute, every row's label.
     pub fn from_rows(
         attributes: Vec<Labels>,
         mut ranks: Vec<Vec<u32>>,
         missing_is_group: bool,
         layout: Layout,
         [pool, subset]: [&Counts; 2],
-    ) -> Result<(Self, Vec<u32>)> {
+    ) -> Result<Self> {
         check_totals(pool, subset)?;
         let occupied: Vec<usize> = (0..pool.rows()).filter(|&row| pool.count(row, ALL) > 0).collect();
         if occupied.len() < pool.rows() {
@@ -59,15 +59,13 @@ impl Tally {
         let (groups, targets) = Groups::collect(attributes, ranks, missing_is_group)?;
         Limit::Groups.check(groups.rows())?;
         Limit::Cells.check(groups.rows() * layout.classes())?;
-        let mut destinations = vec![u32::MAX; pool.rows()];
         let mut totals = [Counts::new(&layout, groups.rows())?, Counts::new(&layout, groups.rows())?];
         for (&row, &target) in occupied.iter().zip(&targets) {
             totals[0].add_row(target as usize, pool, row);
             totals[1].add_row(target as usize, subset, row);
-            destinations[row] = target;
         }
         let [counts, subset] = totals;
-        Ok((Self::new(Population { groups, layout, counts }, subset)?, destinations))
+        Self::new(Population { groups, layout, counts }, subset)
     }
 
     /// The subset's counts, row for row with the population's.
@@ -87,7 +85,7 @@ impl Tally {
         let Population { groups, layout, counts } = &*self.population;
         let labels = attributes.iter().map(|&attribute| groups.attributes[attribute].clone()).collect();
         let ranks = attributes.iter().map(|&attribute| groups.ranks[attribute].clone()).collect();
-        Ok(Self::from_rows(labels, ranks, missing_is_group, layout.clone(), [counts, &*self.subset()?])?.0)
+        Self::from_rows(labels, ranks, missing_is_group, layout.clone(), [counts, &*self.subset()?])
     }
 
     /// The sum of two tallies, by label. `None` if their layouts or their kinds of label differ.
@@ -117,7 +115,7 @@ impl Tally {
             ranks.push(both);
         }
         let sides = [&counts.clone().followed_by(&theirs.counts), &subset.followed_by(&their_subset)];
-        Ok(Some(Self::from_rows(attributes, ranks, missing_is_group, layout.clone(), sides)?.0))
+        Self::from_rows(attributes, ranks, missing_is_group, layout.clone(), sides).map(Some)
     }
 }
 
