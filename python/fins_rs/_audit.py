@@ -6,7 +6,7 @@ from typing import Any
 from . import _core
 from ._core import is_native
 from ._errors import InputError
-from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties, refuse_unmatched
+from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties, plain_labels, refuse_unmatched
 from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
@@ -66,19 +66,15 @@ _COUNTS_ONLY = {name: plan(name, False, False, False, False) for name in ("parit
 
 
 def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
-    # Two plain arrays need no interpreting, which on a small input takes as long as the audit.
-    way, subset, others = (
-        ("selected", selected, options)
-        if selected is not None
-        else ("indices", options.get("indices"), len(options) > 1)
-    )
-    if not others and name in _COUNTS_ONLY and is_native(groups) and is_native(subset):
-        source: _core.Source = [("groups", groups)], None, None, None, None, None, PLAIN_LAYOUT, "exclude"
-        tally, values, _ = _core.audit(source, (way, subset, None), _COUNTS_ONLY[name].codes)
-        if len(groups):
-            return Measure(
-                name, values[0], Report(tally, {"group": None}, "exclude", _COUNTS_ONLY[name], values, 0, None)
-            )
+    # Plain arrays need no interpreting, which on a small input takes as long as the audit.
+    if name in _COUNTS_ONLY and len(options) == (selected is None):
+        way = ("indices", options.get("indices"), None) if options else ("selected", selected, None)
+        if is_native(way[1]) and (labels := plain_labels(groups, "groups")):
+            chosen = _COUNTS_ONLY[name]
+            source: _core.Source = labels[0], None, None, None, None, None, PLAIN_LAYOUT, "exclude"
+            tally, values, _ = _core.audit(source, way, chosen.codes)
+            if tally.rows:
+                return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, 0, None))
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
     return run(Arguments(groups, selected, (name,), **options))[name]

@@ -8,7 +8,7 @@ use fearless_simd::u16x32;
 use super::ids::Ids;
 use crate::column::{Column, Integer, Values, with_slice};
 use crate::error::{Error, Fault, Limit, Result};
-use crate::machine::cpu::{prefetch, vectorized};
+use crate::machine::cpu::{Ahead, vectorized};
 use crate::machine::{interrupt, memory, runs};
 
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ pub struct Picker {
     pub positions: Vec<u32>,
     /// Each position folded to 16 bits.
     digests: Vec<u16>,
+    rings: Vec<[u16; 2 * FEW]>,
 }
 
 impl Picker {
@@ -50,16 +51,32 @@ impl Picker {
             return false;
         }
         self.digests.resize(self.digests.len().max(self.positions.len() + FEW), 0);
-        let (digests, positions) = (self.digests.as_mut_slice(), self.positions.as_slice());
+        self.rings.resize(ends.len() - 1, [0; _]);
+        let (digests, positions, rings) =
+            (self.digests.as_mut_slice(), self.positions.as_slice(), self.rings.as_mut_slice());
+        let (Members::Positions(column) | Members::Ids(column)) = members;
+        let next = column.bytes(ends[ends.len() - 1]..ends[ends.len() - 1] + positions.len());
         let (highest, unsure) = vectorized!(simd => {
             let (mut highest, mut unsure) = (0, 0_u64);
             for (digest, &position) in digests.iter_mut().zip(positions) {
                 *digest = (position ^ position >> 15) as u16;
                 highest = position.max(highest);
             }
-            for (subset, own) in ends.windows(2).enumerate() {
-                let own = own[0] - ends[0]..own[1] - ends[0];
-                unsure |= u64::from(!all_differ(simd, &digests[own.start..], &positions[own], fetch)) << subset;
+            let own = |own: &[usize]| own[0] - ends[0]..own[1] - ends[0];
+            for (ring, own) in rings.iter_mut().zip(ends.windows(2).map(own)) {
+                let (low, high) = (u16x32::from_slice(simd, &digests[own.start..][..32]), u16x32::from_slice(simd, &digests[own.start + 32..][..32]));
+                low.store_slice(&mut ring[..32]);
+                high.store_slice(&mut ring[32..64]);
+                low.store_slice(&mut ring[own.len().min(FEW)..][..32]);
+            }
+            let (next, mut step) = (Ahead::new(next, positions.len() / 2), 0);
+            for (subset, (ring, own)) in rings.iter().zip(ends.windows(2).map(own)).enumerate() {
+                let meanwhile = |pair: &[u32; 2]| {
+                    pair.iter().for_each(|&position| fetch(position));
+                    next.fetch(step);
+                    step += 1;
+                };
+                unsure |= u64::from(!all_differ(simd, ring, &positions[own], meanwhile)) << subset;
             }
             (highest, unsure)
         });
@@ -135,36 +152,34 @@ fn read_positions<T: Integer>(integers: &[T], out: &mut [u32]) {
     vectorized!(for (position, integer) in out.iter_mut().zip(integers) {
         *position = integer.to_word().min(u32::MAX.into()) as u32;
     });
-    // The next subsets follow these.
-    (0..out.len().min(512)).step_by(8).for_each(|ahead| prefetch(integers, integers.len() + ahead));
 }
 
 /// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.
 const FEW: usize = 64;
 
-/// True if the digests of the positions all differ. There must be at least [`FEW`] to read.
+/// True if the digests of the positions all differ. The ring holds them and then the first half
+/// again, so that turning it by up to half their number brings every pair together.
 #[inline(always)]
-fn all_differ<S: Simd>(simd: S, digests: &[u16], positions: &[u32], fetch: impl Fn(u32)) -> bool {
-    let count = positions.len();
-    if count > FEW {
+fn all_differ<S: Simd>(
+    simd: S,
+    ring: &[u16; 2 * FEW],
+    positions: &[u32],
+    mut meanwhile: impl FnMut(&[u32; 2]),
+) -> bool {
+    if positions.len() > FEW {
         return false;
     }
-    // Each lane counts the digests that equal its own. Three sums, so that none waits on itself.
-    let [low, high] = [&digests[..32], &digests[32..64]].map(|half| u16x32::from_slice(simd, half));
-    let mut equal = [u16x32::splat(simd, 0); 3];
-    for (&digest, &position) in digests[..32].iter().zip(positions) {
-        fetch(position);
-        equal[0] = low.simd_eq(digest).select(equal[0] + 1, equal[0]);
-        if count > 32 {
-            equal[1] = high.simd_eq(digest).select(equal[1] + 1, equal[1]);
+    let (low, high) = (u16x32::from_slice(simd, &ring[..32]), u16x32::from_slice(simd, &ring[32..64]));
+    let mut least = [u16x32::splat(simd, 1); 2];
+    for (turn, pair) in (1..).zip(positions.as_chunks().0) {
+        meanwhile(pair);
+        least[0] = least[0].min(low ^ u16x32::from_slice(simd, &ring[turn..][..32]));
+        if positions.len() > 32 {
+            least[1] = least[1].min(high ^ u16x32::from_slice(simd, &ring[32 + turn..][..32]));
         }
     }
-    for (&digest, &position) in digests[32..].iter().zip(&positions[count.min(32)..]) {
-        fetch(position);
-        equal[2] = high.simd_eq(digest).select(equal[2] + 1, equal[2]);
-    }
-    let repeated = equal[0].simd_gt(1).to_bitmask() | (equal[1] + equal[2]).simd_gt(1).to_bitmask() << 32;
-    repeated.trailing_zeros() as usize >= count
+    let repeated = least[0].simd_eq(0).to_bitmask() | least[1].simd_eq(0).to_bitmask() << 32;
+    repeated.trailing_zeros() as usize >= positions.len()
 }
 
 /// A bit for each of `length` items, in Arrow's order, set at the given positions.

@@ -99,16 +99,24 @@ impl Sweep<'_> {
         vectorized!(simd => {
             for sizes in sizes.chunks(LANES) {
                 let mut subsets = tile.carried_on(simd);
-                for (lane, &size) in sizes.iter().enumerate() {
-                    while taken < size {
-                        if taken == staged.end {
-                            staged = taken..best.len().min(taken + STAGE);
-                            items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
-                            interrupt::checkpoint(STAGE)?;
+                if taken + LANES <= staged.end && sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
+                    // The commonest sweep adds one item at each cut-off.
+                    let first = taken - staged.start;
+                    for (lane, (&key, &score)) in keys[first..][..LANES].iter().zip(&scores[first..][..LANES]).enumerate() {
+                        subsets.add_onward(simd, lane, key, shift, score);
+                    }
+                    taken += LANES;
+                } else {
+                    for (lane, &size) in sizes.iter().enumerate() {
+                        while taken < size {
+                            if taken == staged.end {
+                                staged = taken..best.len().min(taken + STAGE);
+                                items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
+                                interrupt::checkpoint(STAGE)?;
+                            }
+                            subsets.add_onward(simd, lane, keys[taken - staged.start], shift, scores[taken - staged.start]);
+                            taken += 1;
                         }
-                        let (key, score) = (keys[taken - staged.start] as usize, scores[taken - staged.start]);
-                        subsets.add_onward(simd, lane, key >> shift, key % (1 << shift), score);
-                        taken += 1;
                     }
                 }
                 if work > STAGE {
@@ -119,4 +127,10 @@ impl Sweep<'_> {
             Ok(())
         })
     }
+}
+
+/// Whether each size is one more than the one before.
+#[inline(always)]
+fn are_next(sizes: &[usize; LANES], before: usize) -> bool {
+    sizes.iter().zip(before + 1..).fold(0, |difference, (size, next)| difference | (size ^ next)) == 0
 }

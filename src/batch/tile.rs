@@ -147,14 +147,14 @@ impl Side<'_> {
         self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
     }
 
-    /// Adds one item to a lane and to all that follow it.
+    /// Adds one item, whose key is `row << shift | class`, to a lane and to all that follow it.
     #[inline(always)]
-    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, row: usize, class: usize, score: f64) {
+    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, shift: u32, score: f64) {
         const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
         let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
         self.update(
-            row,
-            class,
+            (key >> shift) as usize,
+            key as usize % (1 << shift),
             #[inline(always)]
             |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
             #[inline(always)]

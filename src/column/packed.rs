@@ -16,20 +16,30 @@ pub struct Packed {
 }
 
 impl Packed {
-    pub fn fill(&mut self, strings: &[&str]) -> Result<Text<'_>> {
-        self.ends.resize(strings.len() + 1, 0);
-        // Wide stores and loads may pass the last string's end.
-        memory::grow(&mut self.bytes, strings.iter().map(|string| string.len()).sum::<usize>() + 64)?;
-        let (bytes, mut start) = (self.bytes.as_mut_slice(), 0);
-        for (string, end) in strings.iter().zip(&mut self.ends[1..]) {
+    /// The column of `string(0..length)`, or `None` if that gives up on one.
+    #[inline]
+    pub fn fill<'s>(
+        &mut self,
+        length: usize,
+        mut string: impl FnMut(usize) -> Option<&'s str>,
+    ) -> Result<Option<Text<'_>>> {
+        self.ends.resize(length + 1, 0);
+        let (mut bytes, mut start) = (self.bytes.as_mut_slice(), 0);
+        for (index, end) in self.ends[1..].iter_mut().enumerate() {
+            let Some(string) = string(index).map(str::as_bytes) else { return Ok(None) };
+            // Wide stores and loads may pass the last string's end.
+            if bytes.len() < start + string.len() + 64 {
+                memory::grow(&mut self.bytes, 2 * start + string.len() + 256)?;
+                bytes = &mut self.bytes;
+            }
             match bytes[start..].first_chunk_mut() {
-                Some(room) if (4..=SHORT).contains(&string.len()) => copy_short(string.as_bytes(), room),
-                _ => bytes[start..][..string.len()].copy_from_slice(string.as_bytes()),
+                Some(room) if (4..=SHORT).contains(&string.len()) => copy_short(string, room),
+                _ => bytes[start..][..string.len()].copy_from_slice(string),
             }
             start += string.len();
             *end = start as i64;
         }
-        Ok(Text { strings: Strings::Offsets64(&self.ends, &self.bytes), encoding: Encoding::Utf8 })
+        Ok(Some(Text { strings: Strings::Offsets64(&self.ends, &self.bytes), encoding: Encoding::Utf8 }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::kernels::sum_counts;
 use super::table::Table;
-use crate::column::{Bounds, Column, NumberReader};
+use crate::column::{Bounds, Column, NumberReader, Values};
 use crate::error::{Fault, Result};
 use crate::limits;
 use crate::machine::cpu::vectorized;
@@ -32,7 +32,8 @@ impl<'a> CountReader<'a> {
     pub fn read(&mut self, rows: Range<usize>, ceilings: Option<&[f64]>) -> Result<&[f64]> {
         let counts = self.numbers.read(rows.clone())?;
         let fractional = |&count: &f64| count.floor() != count;
-        if vectorized!(counts.iter().filter(|count| fractional(count)).count()) > 0 {
+        let is_whole = matches!(self.column.example(), Values::Integers(_));
+        if !is_whole && vectorized!(counts.iter().filter(|count| fractional(count)).count()) > 0 {
             let index = counts.iter().position(fractional).unwrap_or(0);
             return Err(self.column.fault(rows.start + index, Fault::NotACount));
         }

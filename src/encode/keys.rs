@@ -8,7 +8,7 @@ use fearless_simd::u8x64;
 
 use crate::column::{Encoding, Place, Strings, Text};
 use crate::error::Result;
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{Ahead, vectorized};
 use crate::machine::memory;
 
 /// The bytes in the widest key.
@@ -62,7 +62,7 @@ pub fn write_keys<const N: usize>(
         }
         Strings::Fixed(length, buffer) => match text.encoding {
             Encoding::PaddedUcs4 => return of_code_points(&buffer[rows.start * length..], length, scratch, keys, slow),
-            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, keys, slow),
+            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, &[], keys, slow),
             _ => of_places(rows.map(|row| Place { buffer, start: row * length, length }), keys, slow),
         },
     }?;
@@ -82,9 +82,17 @@ fn of_places<'a, const N: usize>(
     })
 }
 
-fn of_padded<const N: usize>(buffer: &[u8], width: usize, keys: &mut [[u64; N]], slow: &mut Slow<N>) -> Result<()> {
+fn of_padded<const N: usize>(
+    buffer: &[u8],
+    width: usize,
+    next: &[u8],
+    keys: &mut [[u64; N]],
+    slow: &mut Slow<N>,
+) -> Result<()> {
+    let next = Ahead::new(next, keys.len());
     vectorized!(simd => {
         for (index, key) in keys.iter_mut().enumerate() {
+            next.fetch(index);
             let start = index * width;
             write_key(key, index, Place { buffer, start, length: unpadded_length(simd, &buffer[start..], width) }, slow)?;
         }
@@ -100,7 +108,8 @@ fn of_code_points<const N: usize>(
     keys: &mut [[u64; N]],
     slow: &mut Slow<N>,
 ) -> Result<bool> {
-    let units = buffer[..keys.len() * bytes_each].as_chunks::<4>().0;
+    let size = keys.len() * bytes_each;
+    let (units, next) = (buffer[..size].as_chunks::<4>().0, &buffer[size..]);
     memory::grow(scratch, units.len() + WIDEST)?;
     let all_bits = vectorized!({
         let mut all_bits = 0;
@@ -111,7 +120,7 @@ fn of_code_points<const N: usize>(
         all_bits
     });
     if all_bits < 0x80 {
-        return of_padded(scratch, bytes_each / 4, keys, slow).map(|()| true);
+        return of_padded(scratch, bytes_each / 4, next.get(..size / 3).unwrap_or_default(), keys, slow).map(|()| true);
     }
     for (index, (key, raw)) in keys.iter_mut().zip(buffer.chunks(bytes_each)).enumerate() {
         *key = slow(index, Some(&Encoding::PaddedUcs4.to_utf8(raw)))?;
@@ -137,8 +146,8 @@ fn write_key<const N: usize>(key: &mut [u64; N], index: usize, place: Place, slo
             for (word, (bytes, mask)) in words.iter_mut().zip(bytes.as_chunks().0.iter().zip(masks.as_chunks().0)) {
                 *word = u64::from_ne_bytes(*bytes) & u64::from_ne_bytes(*mask);
             }
+            words[N - 1] |= ((place.length as u64) << 56).to_le();
             *key = words;
-            bytemuck::cast_slice_mut::<u64, u8>(key)[8 * N - 1] = place.length as u8;
         }
         _ => *key = slow(index, place.bytes())?,
     }

@@ -86,8 +86,7 @@ impl Lexicon {
     pub fn number_all(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<bool> {
         let (mut quick, mut done) = (true, 0);
         while done < out.len() {
-            // A short first batch finds the width that suits.
-            let end = out.len().min(done + if self.seen == 0 { 16 } else { BATCH });
+            let end = out.len().min(done + self.batch());
             let (rows, out) = (rows.start + done..rows.start + end, &mut out[done..end]);
             let (long, too_long, mut corrupt) = (&mut self.long, &mut self.too_long, Vec::new());
             with_memo!(&mut self.memo, memo => {
@@ -109,6 +108,15 @@ impl Lexicon {
             }
         }
         Ok(quick)
+    }
+
+    /// A short first batch finds the width that suits. Wide keys, and their text, fill the cache sooner.
+    fn batch(&self) -> usize {
+        match self.memo {
+            _ if self.seen == 0 => 16,
+            AnyMemo::Long(_) => BATCH / 4,
+            _ => BATCH,
+        }
     }
 
     /// Writes 0 for a string that is unknown.
@@ -152,8 +160,10 @@ impl Lexicon {
 }
 
 fn room_for<const N: usize>(words: &mut Vec<u64>, keys: usize) -> &mut [[u64; N]] {
-    words.resize(words.len().max(N * keys), 0);
-    &mut words.as_chunks_mut().0[..keys]
+    words.resize(words.len().max(N * keys + 8), 0);
+    // A wide key that straddled two cache lines would take twice as long to move.
+    let start = words.as_ptr().align_offset(64).min(8);
+    &mut words[start..].as_chunks_mut().0[..keys]
 }
 
 fn any_key<const N: usize>(string: &[u8], long: &mut Book) -> Result<[u64; N]> {

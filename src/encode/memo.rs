@@ -101,7 +101,7 @@ impl<const N: usize> Memo<N> {
     #[inline(always)]
     fn find_at_home(&self, keys: &[[u64; N]], next: &[u8], out: &mut [u32]) {
         let (slots, known, next) =
-            (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, if N > 2 { 3 } else { 2 } * BATCH));
+            (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, if N > 2 { 3 } else { 2 } * keys.len()));
         let Some(last) = slots.len().checked_sub(1) else { return };
         hash_all(keys, self.seeds, next, out);
         for (index, number) in out.iter_mut().enumerate() {
@@ -109,7 +109,7 @@ impl<const N: usize> Memo<N> {
             *number = slots[*number as usize & last];
         }
         for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
-            next.fetch(BATCH + index);
+            next.fetch(keys.len() + index);
             *number = select_unpredictable(same(&known[*number as usize], key), *number, 0);
         }
     }
@@ -147,7 +147,7 @@ fn hash_all<const N: usize>(keys: &[[u64; N]], seeds: [u64; N], next: Ahead, out
     for (index, (out, key)) in out.iter_mut().zip(keys).enumerate() {
         // Wide keys have more to fetch. It also makes the compiler vectorise within a key, not across keys.
         if N > 2 {
-            next.fetch(2 * BATCH + index);
+            next.fetch(2 * keys.len() + index);
         }
         *out = hash(key, &seeds);
     }

@@ -178,10 +178,14 @@ impl Comparison<'_> {
             _ => 0,
         });
         if self.pool_size >= SMALL_COUNT && matches!(formula, Formula::Rate | Formula::Share) {
-            return self.lowest_over_highest(|pair| Fraction::of(formula.terms(&View(self, pair, column))), having);
+            return self.lowest_over_highest(
+                formula,
+                |pair| Fraction::of(formula.terms(&View(self, pair, column))),
+                having,
+            );
         }
         super::with_constant!(formula, FORMULA => {
-            self.lowest_over_highest(|pair| Quotient::of(FORMULA.terms(&View(self, pair, column))), having)
+            self.lowest_over_highest(FORMULA, |pair| Quotient::of(FORMULA.terms(&View(self, pair, column))), having)
         })
     }
 
@@ -202,7 +206,12 @@ impl Comparison<'_> {
     }
 
     #[inline(always)]
-    fn lowest_over_highest<M: Metric>(&self, metric: impl Fn(Pair) -> M, having: usize) -> Result<Ratio, Undefined> {
+    fn lowest_over_highest<M: Metric>(
+        &self,
+        formula: Formula,
+        metric: impl Fn(Pair) -> M,
+        having: usize,
+    ) -> Result<Ratio, Undefined> {
         let (mut low, mut high, mut listed) = ((M::TOP, 0), (M::ZERO, 0), 0);
         for (index, &pair) in self.pairs.iter().enumerate() {
             let key = metric(pair).key();
@@ -210,6 +219,11 @@ impl Comparison<'_> {
             let (for_low, for_high) = (key.unwrap_or(M::TOP), key.unwrap_or(M::ZERO));
             // Among many groups a new extreme is rare, and a branch is then the quicker.
             if index >= 32 && !(M::below(for_low, low.0) | M::below(high.0, for_high)) {
+                // Small groups soon reach rates of 0 and 1, which no other can pass.
+                let is_full = |key| M::of((1.0, 1.0)).key().is_some_and(|one| !M::below(key, one));
+                if formula == Formula::Rate && !M::below(M::ZERO, low.0) && is_full(high.0) {
+                    break;
+                }
                 continue;
             }
             low = select_unpredictable(M::below(for_low, low.0), (for_low, index), low);

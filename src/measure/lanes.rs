@@ -57,11 +57,15 @@ fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usiz
     }
     // As `Quotient::over`.
     let (ours, theirs) = (low[1] * high[2], high[1] * low[2]);
-    let in_range =
-        (ours.simd_ge(f64::MIN_POSITIVE) | low[1].simd_eq(0.0)) & ours.simd_le(f64::MAX) & theirs.is_normal();
-    let alike = low[2].simd_eq(high[2]);
-    let ratio =
-        alike.select(low[1], in_range.select(ours, low[0])) / alike.select(high[1], in_range.select(theirs, high[0]));
+    let ratio = if matches!(formula, Formula::Rate | Formula::Share) {
+        // Products of small counts are exact.
+        ours / theirs
+    } else {
+        let in_range =
+            (ours.simd_ge(f64::MIN_POSITIVE) | low[1].simd_eq(0.0)) & ours.simd_le(f64::MAX) & theirs.is_normal();
+        let alike = low[2].simd_eq(high[2]);
+        alike.select(low[1], in_range.select(ours, low[0])) / alike.select(high[1], in_range.select(theirs, high[0]))
+    };
     let defined = listed.simd_ge(2.0) & high[0].simd_gt(0.0) & high[0].simd_lt(infinity) & !bad_sign;
     defined.select(ratio.min(1.0), f64x8::splat(simd, f64::NAN))
 }

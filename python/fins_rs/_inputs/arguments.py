@@ -13,12 +13,14 @@ from .containers import Column, Raw
 from .labels import Decoder, label_column, occurring, stored_form
 from .numbers import is_float32, number_column
 from .plan import Bins, Names, Plan, checked_bins, plan, real_number
-from .tables import Data, Table, column_title, named_columns
+from .tables import Data, Table, column_title
 
 Ties: TypeAlias = Literal["first", "include", "exclude"]
 Missing: TypeAlias = Literal["exclude", "group", "raise"]
 #: Each attribute's decoder, by name.
 Attributes: TypeAlias = dict[str, Decoder]
+#: The columns of `groups` or `by`, each with the name that errors call it by, and their attributes.
+Labelled: TypeAlias = tuple[list[tuple[str, Raw]], Attributes]
 #: The argument that gives the subset, its value, and a detail: the value to match, or `ties`.
 Way: TypeAlias = tuple[str, Any, Any]
 
@@ -66,21 +68,14 @@ class Arguments:
             self._table = Table(self.data)
         return self._table
 
-    def labels(self, given: Column, argument: str) -> tuple[list[tuple[str, Raw]], Attributes]:
-        """The columns of `groups` or `by`, each with the name that errors call it by."""
-        if is_native(given):
-            return [(argument, given)], {"group" if argument == "groups" else argument: None}
-        columns: list[tuple[str, Raw]] = []
-        attributes: Attributes = {}
-        for name, column in named_columns(given, argument, self.data).items():
+    def labels(self, given: Column, argument: str) -> Labelled:
+        if plain := plain_labels(given, argument):
+            return plain
+        columns, attributes = [], {}
+        for name, column in self.table().attributes(given, argument).items():
             title = column_title(argument, name)
-            if is_native(column):
-                attributes[name] = None
-            else:
-                column, attributes[name] = label_column(
-                    self.table().find(column, argument), title, for_parts=argument == "by"
-                )
-            columns.append((title, column))
+            raw, attributes[name] = label_column(column, title, for_parts=argument == "by")
+            columns.append((title, raw))
         return columns, attributes
 
     def numbers(self, given: Column, argument: str) -> Raw:
@@ -174,25 +169,48 @@ class Arguments:
     def settings(self) -> dict[str, Any]:
         """What it takes to repeat the call. A column is given by its name, if it has one."""
         settings: dict[str, Any] = {}
-        for name, column in (
-            ("selected", self.selected),
-            ("indices", self.indices),
-            ("scores", self.scores),
-            ("condition", self.condition),
-            ("counts", self.counts),
-            ("selected_counts", self.selected_counts),
-        ):
-            if column is not None:
-                settings[name] = column if isinstance(column, str) else "(given)"
-        for name, value in (
-            ("selected_value", self.selected_value),
-            ("top_k", self.top_k),
-            ("ties", self.ties),
-            ("condition_value", self.condition_value),
-        ):
-            if value is not None:
-                settings[name] = value
+        # Unrolled, since a loop would add a tenth to a small audit's time.
+        if self.selected is not None:
+            settings["selected"] = _recorded(self.selected)
+        if self.indices is not None:
+            settings["indices"] = _recorded(self.indices)
+        if self.scores is not None:
+            settings["scores"] = _recorded(self.scores)
+        if self.condition is not None:
+            settings["condition"] = _recorded(self.condition)
+        if self.counts is not None:
+            settings["counts"] = _recorded(self.counts)
+        if self.selected_counts is not None:
+            settings["selected_counts"] = _recorded(self.selected_counts)
+        if self.selected_value is not None:
+            settings["selected_value"] = self.selected_value
+        if self.top_k is not None:
+            settings["top_k"] = self.top_k
+        if self.ties is not None:
+            settings["ties"] = self.ties
+        if self.condition_value is not None:
+            settings["condition_value"] = self.condition_value
         return settings
+
+
+def _recorded(column: Column) -> str:
+    return column if isinstance(column, str) else "(given)"
+
+
+def plain_labels(given: Column, argument: str) -> Labelled | None:
+    """An array of numbers, or a dict of them, needs no interpreting. None for anything else."""
+    if is_native(given):
+        return [(argument, given)], {"group" if argument == "groups" else argument: None}
+    if type(given) is dict and all(map(is_native, given.values())):
+        titles, attributes = _titled(argument, *given)
+        if len(attributes) == len(given) > 0:
+            return [*zip(titles, given.values(), strict=True)], attributes.copy()
+    return None
+
+
+@lru_cache(maxsize=256, typed=True)
+def _titled(argument: str, *names: Hashable) -> tuple[list[str], Attributes]:
+    return [column_title(argument, str(name)) for name in names], dict.fromkeys(map(str, names))
 
 
 NO_TOP_K_OF_COUNTS = "top_k cannot rank a count table; give selected= or selected_counts="

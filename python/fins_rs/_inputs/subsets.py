@@ -84,7 +84,7 @@ def cutoffs(top_k: Any) -> Array:
         raise InputError(f"top_k is {top_k!r}, but a sweep needs a list or a range of cut-offs")
     if len(top_k) > _core.MAX_RESULT_VALUES:
         raise InputError(f"top_k has more than the limit of {_core.MAX_RESULT_VALUES:,} cut-offs")
-    if isinstance(top_k, range) and top_k and 0 <= min(top_k[0], top_k[-1]) <= max(top_k[0], top_k[-1]) < sys.maxsize:
+    if isinstance(top_k, range) and top_k and 0 <= top_k[0] < sys.maxsize and 0 <= top_k[-1] < sys.maxsize:
         return np.arange(top_k.start, top_k.stop, top_k.step, np.intp).view(np.uintp)
     if type(top_k) is np.ndarray and top_k.dtype.kind in "iu" and (top_k >= 0).all():
         return top_k.astype(np.uintp)

@@ -1,7 +1,6 @@
 """Finds the columns that a call names, and checks that they line up."""
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 from .._errors import InputError, unknown
@@ -76,8 +75,7 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
     columns: Collection[tuple[Any, Column]]
     if isinstance(given, str):
         return {given: given}
-    # Asking `Mapping` is slow, so the commonest kind is asked for first.
-    if isinstance(given, dict) or isinstance(given, Mapping):  # noqa: SIM101
+    if isinstance(given, Mapping):
         columns = given.items()
     elif isinstance(given, list | tuple) and data is not None and given and all(isinstance(n, str) for n in given):
         columns = [(name, name) for name in given]
@@ -93,7 +91,6 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
     return found
 
 
-@lru_cache(maxsize=256)
 def column_title(argument: str, name: str) -> str:
     """What errors call one of an argument's columns."""
     return argument if argument.startswith(name) else f"{argument} ({name!r})"
