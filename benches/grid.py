@@ -29,7 +29,7 @@ def sizes_and_groups() -> Iterator[Case]:
 
 
 def containers() -> Iterator[Case]:
-    for rows, groups in ((1000, 8), (3 * M, 8), (3 * M, 100_000)):
+    for rows, groups in ((1000, 8), (200_000, 1500), (3 * M, 8), (3 * M, 100_000)):
         items = data.items(rows, groups)
         for gaps in (False, True):
             yield from label_types(items, gaps, f"{rows:,} x {groups:,}{', missing' * gaps}")
@@ -57,6 +57,8 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
         kinds["NumPy sparse integers"] = codes * 1_000_003, lambda labels: labels.to_numpy()
         kinds["NumPy booleans"] = codes > 0, lambda labels: labels.to_numpy()
         kinds["NumPy text"] = text, lambda labels: labels.to_numpy().astype(str)
+        kinds["NumPy accented text"] = text.str.replace("o", "ó"), lambda labels: labels.to_numpy().astype(str)
+        kinds["NumPy bytes"] = text, lambda labels: labels.to_numpy().astype(bytes)
     for kind, (labels, convert) in kinds.items():
         column, others = convert(labels), peers.table_parity(pl.DataFrame({"g": labels, "y": selected}), ["g"])
         yield Case(f"{kind}, {shape}", lambda column=column: fins.parity(column, selected).value, others)
@@ -77,7 +79,7 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
 
 
 def attributes() -> Iterator[Case]:
-    for rows in (5000, 4 * M):
+    for rows in (5000, 150_000, 4 * M):
         items = data.items(rows, dtype=np.int8)
         columns = {"a0": items.groups} | {f"a{i}": items.rng.integers(0, i + 1, rows, np.int8) for i in range(1, 5)}
         for count in (2, 3, 5):
@@ -123,6 +125,19 @@ def subsets(rows: int) -> Iterator[Case]:
         f"bins=4, {rows:,}",
         lambda: fins.calibrated_parity(groups, selected, scores=scores, bins=4).value,
         {"NumPy": calibrated},
+    )
+
+    def means() -> float:
+        return peers.ratio(np.bincount(groups, scores * selected) / np.bincount(groups, selected))
+
+    def means_of_the_selected() -> float:
+        chosen = np.flatnonzero(selected)
+        return peers.ratio(np.bincount(groups[chosen], scores[chosen]) / np.bincount(groups[chosen]))
+
+    yield Case(
+        f"score_parity, {rows:,}",
+        lambda: fins.score_parity(groups, selected, scores=scores).value,
+        {"NumPy weights": means, "NumPy positions": means_of_the_selected},
     )
 
     counts = items.rng.integers(1, 9, rows)
@@ -187,12 +202,58 @@ def pools(rows: int, groups: int) -> Iterator[Case]:
     )
 
 
+def more_of_pools(rows: int, groups: int) -> Iterator[Case]:
+    items, shape = data.items(rows, groups), f"{rows:,} x {groups:,}"
+    pool, theirs = fins.Pool(items.groups, **scored(items)), peers.NumpyPool(items)
+    for size, count in ((25, 8000), (300, 1000)):
+        many = data.distinct_positions(items.rng, count, size, rows)
+        yield Case(
+            f"audit_many, all eleven, {count:,} of {size:,} in {shape}",
+            lambda many=many: columns(pool.audit_many(indices=many)),
+            {"NumPy": lambda many=many: theirs.many(many)},
+        )
+        yield Case(
+            f"audit_many by_group, {count:,} of {size:,} in {shape}",
+            lambda many=many: pool.audit_many(indices=many, measures="parity", by_group=True).by_group("parity"),
+            {"NumPy": lambda many=many: theirs.many_rates(many)},
+        )
+    masks = items.rng.random((40, rows)) < 0.1
+    yield Case(
+        f"audit_many, all eleven, 40 masks of {shape}",
+        lambda: columns(pool.audit_many(selected=masks)),
+        {"NumPy": lambda: np.transpose([theirs.one(np.flatnonzero(mask)) for mask in masks])},
+    )
+    best = np.argsort(-items.scores)[:20_000]
+    ways = {"selected": masks[0], "top_k": 500}
+    for way, positions in (("selected", lambda: np.flatnonzero(masks[0])), ("top_k", lambda: best[:500])):
+        yield Case(
+            f"Pool.audit by {way}, {shape}",
+            lambda way=way: pool.audit(**{way: ways[way]}),
+            {"NumPy, ranked ahead": lambda positions=positions: theirs.one(positions())},
+            answer=values,
+        )
+
+    def sweep() -> np.ndarray:
+        steps = theirs.counts(theirs.groups.take(best).reshape(-1, 50), groups)
+        return peers.row_ratios(np.cumsum(steps, 0) / theirs.pool[0])
+
+    yield Case(
+        f"sweep of 20,000 in steps of 50, {shape}",
+        lambda: pool.audit_many(top_k=range(50, 20_001, 50), measures="parity")["parity"],
+        {"NumPy, ranked ahead": sweep},
+    )
+
+
+def columns(batch: fins.Batch) -> list[np.ndarray]:
+    return [batch[name] for name in batch]
+
+
 def first_half(pool: Any, positions: np.ndarray) -> Any:
     return values(pool.audit(indices=positions)) if isinstance(pool, fins.Pool) else pool.one(positions)
 
 
 def strata() -> Iterator[Case]:
-    for rows, count in ((5000, 20), (3 * M, 30), (3 * M, 60_000)):
+    for rows, count in ((5000, 20), (250_000, 900), (3 * M, 30), (3 * M, 60_000)):
         items = data.items(rows)
         for ordered in (False, True):
             by = np.arange(rows) * count // rows
@@ -206,6 +267,45 @@ def strata() -> Iterator[Case]:
                 ],
                 {"NumPy": lambda items=items, by=by, count=count: peers.within_flags(items, by, count, items.selected)},
             )
+
+
+def labelled_strata() -> Iterator[Case]:
+    for groups, count in ((8, 2000), (150, 2000), (150, 100_000)):
+        items = data.items(M, groups)
+        by = items.rng.permutation(np.arange(M) % count)
+        yield headline.parts(f"audit_parts, {M:,} x {groups:,} in {count:,}", items, by)
+    items, by = data.items(M), "job " + pl.Series(by % 2000).cast(pl.String)
+    frame = pl.DataFrame({"g": pl.Series(data.RACES).gather(items.groups), "by": by, "y": items.selected})
+    rates = frame.lazy().group_by("by", "g").agg(pl.col("y").mean())
+    ratios = rates.group_by("by").agg(pl.col("y").min() / pl.col("y").max()).sort("by")
+    inner = 'select "by", avg(y::int) r from items group by "by", g'
+    query = peers.duckdb_query(frame, f'select min(r) / max(r) v from ({inner}) group by "by" order by "by"')
+    yield Case(
+        f"audit_within flags, {M:,} in 2,000, all text",
+        lambda: fins.audit_within("g", "y", by="by", data=frame, measures="parity")["parity"],
+        {"Polars": lambda: ratios.collect()["y"].to_numpy(), "DuckDB": lambda: query()["v"]},
+    )
+
+
+def hiring_tables() -> Iterator[Case]:
+    for rows in (3000, 2 * M):
+        items = data.items(rows)
+        sex = pl.Series(["Female", "Male"]).gather(items.rng.integers(0, 2, rows))
+        frame = pl.DataFrame({"sex": sex, "race": pl.Series(data.RACES).gather(items.groups), "y": items.selected})
+
+        def ours(frame: pl.DataFrame = frame) -> list[float]:
+            tables = fins.ll144("sex", "race", "y", data=frame)
+            return [
+                min(row.impact_ratio for row in table.values())
+                for table in (tables.sex, tables.race, tables.intersection)
+            ]
+
+        def polars(frame: pl.DataFrame = frame) -> list[float]:
+            cells = frame.lazy().group_by("sex", "race").agg(pl.col("y").sum(), n=pl.len()).collect()
+            tables = [cells.group_by(key).agg(pl.col("y", "n").sum()) for key in ("sex", "race")] + [cells]
+            return [peers.ratio(table["y"].to_numpy() / table["n"].to_numpy()) for table in tables]
+
+        yield Case(f"ll144, {rows:,}", ours, {"Polars": polars})
 
 
 def individuals() -> Iterator[Case]:
@@ -242,10 +342,14 @@ def cases() -> Iterator[Case]:
     yield from sizes_and_groups()
     yield from containers()
     yield from attributes()
-    for rows in (2000, 5 * M):
+    for rows in (2000, 90_000, 5 * M):
         yield from subsets(rows)
     for rows, groups in ((20_000, 8), (4 * M, 8), (4 * M, 300)):
         yield from pools(rows, groups)
+    for rows, groups in ((60_000, 8), (M, 45)):
+        yield from more_of_pools(rows, groups)
     yield from strata()
+    yield from labelled_strata()
+    yield from hiring_tables()
     yield from individuals()
     yield from one_thread()

@@ -166,20 +166,23 @@ class NumpyPool:
             np.bincount(self.groups[positions], self.scores[positions], self.size),
         )
 
-    def _counts(self, keys: np.ndarray, cells: int, weights: Any = None) -> np.ndarray:
+    def counts(self, keys: np.ndarray, cells: int, weights: Any = None) -> np.ndarray:
         fused = keys + np.arange(len(keys))[:, None] * cells
         return np.bincount(fused.ravel(), weights, len(keys) * cells).reshape(len(keys), cells)
 
     def many_parity(self, positions: np.ndarray) -> np.ndarray:
-        return row_ratios(self._counts(self.groups.take(positions), self.size) / self.pool[0])
+        return row_ratios(self.many_rates(positions))
+
+    def many_rates(self, positions: np.ndarray) -> np.ndarray:
+        return self.counts(self.groups.take(positions), self.size) / self.pool[0]
 
     def many(self, positions: np.ndarray) -> np.ndarray:
         results = []
         for part in np.array_split(positions, max(1, len(positions) // 2000)):
-            cells = self._counts(self.keys.take(part), self.size * CLASSES).reshape(-1, CLASSES)
+            cells = self.counts(self.keys.take(part), self.size * CLASSES).reshape(-1, CLASSES)
             # Subsets vary fastest in memory, so that each reduction runs over long rows.
             chosen = np.asfortranarray((cells @ _COLUMNS).reshape(len(part), self.size, -1).swapaxes(1, 2))
-            totals = self._counts(self.groups.take(part), self.size, self.scores.take(part).ravel())
+            totals = self.counts(self.groups.take(part), self.size, self.scores.take(part).ravel())
             results.append(eleven(self.pool, self.means, chosen, np.asfortranarray(totals)))
         return np.concatenate(results, axis=1)
 

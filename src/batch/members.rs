@@ -28,16 +28,24 @@ pub struct Picker {
 }
 
 impl Picker {
-    /// Fills `positions` from `rows` of the members.
+    /// Fills `positions` from `rows` of the members. The search for repeats leaves memory idle, so
+    /// `fetch` is shown the positions meanwhile.
     #[inline]
-    pub fn pick(&mut self, members: Members, rows: Range<usize>, ids: Option<&Ids>, length: usize) -> Result<()> {
+    pub fn pick(
+        &mut self,
+        members: Members,
+        rows: Range<usize>,
+        ids: Option<&Ids>,
+        length: usize,
+        fetch: impl Fn(u32),
+    ) -> Result<()> {
         let renumber = |error: Error| error.counted_from(rows.start);
         self.read(members, rows.clone(), ids).map_err(renumber)?;
-        self.check(0..rows.len(), length).map_err(|index| renumber(self.fault(members, rows.start, index, length)))
+        self.check(0..rows.len(), length, fetch)
+            .map_err(|index| renumber(self.fault(members, rows.start, index, length)))
     }
 
-    /// Fills `positions` with several subsets, end to end. False if any of them is bad. The
-    /// search for repeats leaves memory idle, so `fetch` is shown the positions meanwhile.
+    /// As `pick`, for several subsets end to end. False if any of them is bad.
     #[inline]
     pub fn pick_several(
         &mut self,
@@ -82,12 +90,12 @@ impl Picker {
         });
         let mut unsure = ends.windows(2).enumerate().filter(|(subset, _)| unsure >> subset & 1 != 0);
         (highest as usize) < length
-            && unsure.all(|(_, own)| self.check(own[0] - ends[0]..own[1] - ends[0], length).is_ok())
+            && unsure.all(|(_, own)| self.check(own[0] - ends[0]..own[1] - ends[0], length, fetch).is_ok())
     }
 
     /// Fails with the index of the first position that is out of range or repeated.
-    fn check(&mut self, part: Range<usize>, length: usize) -> std::result::Result<(), usize> {
-        let marked = self.mark(part.clone(), length);
+    fn check(&mut self, part: Range<usize>, length: usize, fetch: impl Fn(u32)) -> std::result::Result<(), usize> {
+        let marked = self.mark(part.clone(), length, fetch);
         let (seen, end) = (self.seen.as_mut_slice(), marked.err().unwrap_or(part.end));
         self.positions[part.start..end].iter().for_each(|&position| seen[position as usize / 64] = 0);
         marked
@@ -122,7 +130,7 @@ impl Picker {
     }
 
     /// As `check`, but leaves the positions' bits set.
-    fn mark(&mut self, part: Range<usize>, length: usize) -> std::result::Result<(), usize> {
+    fn mark(&mut self, part: Range<usize>, length: usize, fetch: impl Fn(u32)) -> std::result::Result<(), usize> {
         if self.seen.len() * 64 < length {
             self.seen = vec![0; length.div_ceil(64)];
         }
@@ -133,6 +141,7 @@ impl Picker {
                 return Err(index);
             }
             seen[word] |= bit;
+            fetch(position);
         }
         Ok(())
     }
@@ -190,7 +199,7 @@ pub fn position_flags(positions: &Column, length: usize) -> Result<Vec<u64>> {
         interrupt::checkpoint(block.len())?;
         picker.read(Members::Positions(positions), block.clone(), None)?;
         picker
-            .mark(0..block.len(), length)
+            .mark(0..block.len(), length, |_| ())
             .map_err(|index| picker.fault(Members::Positions(positions), block.start, index, length))?;
     }
     picker.seen.iter_mut().for_each(|word| *word = word.to_le());

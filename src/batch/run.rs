@@ -88,6 +88,16 @@ impl Run<'_> {
         self.pool.measure(self.sheet, &self.request, &mut self.batch)
     }
 
+    #[inline]
+    fn pick(&mut self, members: Members, rows: Range<usize>) -> Result<()> {
+        let Pool { items, ids, .. } = self.pool;
+        // What is fetched for a large subset would be gone from the cache before it was used.
+        match rows.len() <= 2 * BLOCK {
+            true => self.picker.pick(members, rows, ids.as_ref(), items.length, items.fetcher(self.detail)),
+            false => self.picker.pick(members, rows, ids.as_ref(), items.length, |_| ()),
+        }
+    }
+
     fn listed(&mut self, members: Members, ends: &[usize], share: Range<usize>, mut tile: Option<Tile>) -> Result<()> {
         let (items, mut staged) = (&self.pool.items, None);
         let shape = Shape::of(&items.population, self.detail);
@@ -108,7 +118,7 @@ impl Run<'_> {
             }
             for subset in subsets {
                 self.sheet.clear();
-                (self.picker.pick(members, ends[subset]..ends[subset + 1], self.pool.ids.as_ref(), items.length))
+                self.pick(members, ends[subset]..ends[subset + 1])
                     .and_then(|()| {
                         items.add(
                             Rows::Listed(&self.picker.positions),
@@ -164,7 +174,7 @@ impl Run<'_> {
         }
         let (mut subsets, shift) = (tile.cleared().0, items.population.layout.class_bits());
         ends.windows(2).enumerate().all(|(lane, own)| {
-            let picked = self.picker.pick(members, own[0]..own[1], self.pool.ids.as_ref(), items.length).is_ok();
+            let picked = self.pick(members, own[0]..own[1]).is_ok();
             for positions in self.picker.positions.chunks(keys.len()).filter(|_| picked) {
                 items.gather(Rows::Listed(positions), self.detail, keys, scores);
                 for (&key, &score) in keys[..positions.len()].iter().zip(&*scores) {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::{interrupt, runs};
 use crate::error::{Error, Result};
@@ -12,6 +13,9 @@ use crate::error::{Error, Result};
 /// A thread takes about 50 us to start, so each must get a few times that. A unit of work is
 /// about a nanosecond.
 const WORK_PER_THREAD: usize = 100_000;
+
+/// Waking from sleep takes as long as starting a thread, so the caller first waits this long awake.
+const AWAKE: Duration = Duration::from_micros(150);
 
 /// 0 until it is set or first needed.
 static CAP: AtomicUsize = AtomicUsize::new(0);
@@ -64,16 +68,21 @@ pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Resu
     };
     let mut done = thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for _ in 1..threads.min(cap()) {
+        let spawn = |_| {
             let (sender, stop, drain) = (sender.clone(), Arc::clone(&stop), &drain);
-            // If the system refuses a thread, the others take its share.
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            let work = move || {
                 interrupt::follow(stop);
                 sender.send(drain()).is_ok()
-            });
-        }
+            };
+            // If the system refuses a thread, the others take its share.
+            thread::Builder::new().spawn_scoped(scope, work).ok()
+        };
+        let workers: Vec<_> = (1..threads.min(cap())).filter_map(spawn).collect();
         drop(sender);
-        let mut done = drain();
+        let (mut done, idle) = (drain(), Instant::now());
+        while !workers.iter().all(|worker| worker.is_finished()) && idle.elapsed() < AWAKE {
+            thread::yield_now();
+        }
         loop {
             match receiver.recv_timeout(interrupt::PATIENCE) {
                 Ok(more) => done.extend(more),
