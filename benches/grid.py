@@ -287,6 +287,45 @@ def labelled_strata() -> Iterator[Case]:
     )
 
 
+def streams() -> Iterator[Case]:
+    """Two chunks take turns, and each has labels that the other lacks."""
+    items = data.items(100_000, 200)
+    halves = [data.names(220)[items.groups + first] for first in (0, 20)]
+
+    def by_polars(labels: Any) -> tuple[list[str], np.ndarray]:
+        table = pl.DataFrame({"g": labels, "y": flags}).lazy().group_by("g").agg(pl.col("y").sum(), n=pl.len())
+        table = table.collect(engine="streaming")
+        return table["g"].to_list(), table.select("y", "n").to_numpy()
+
+    def by_numpy(labels: pd.Categorical) -> tuple[list[str], np.ndarray]:
+        counts = np.bincount(labels.codes * 2 + items.selected, minlength=400).reshape(-1, 2)
+        return labels.categories.tolist(), np.column_stack([counts[:, 1], counts[:, 0] + counts[:, 1]])
+
+    flags = pl.Series(items.selected)
+    for kind, wrap, count in (
+        ("Polars text", pl.Series, by_polars),
+        ("pandas categorical", pd.Categorical, by_numpy),
+        ("list of text", np.ndarray.tolist, by_polars),
+    ):
+        chunks, tally, rows, totals = [wrap(half) for half in halves], fins.Tally(), {}, np.zeros((220, 2))
+
+        def ours(chunks: list = chunks, tally: fins.Tally = tally) -> fins.Tally:
+            return tally.update(chunks[0], items.selected).update(chunks[1], items.selected)
+
+        def by_hand(chunks: list = chunks, count: Any = count, rows: dict = rows, totals: Any = totals) -> np.ndarray:
+            for labels, counts in map(count, chunks):
+                totals[[rows.setdefault(label, len(rows)) for label in labels]] += counts
+            return totals
+
+        yield Case(f"Tally.update, {kind}, 100,000 x 200", ours, {"by hand": by_hand}, answer=parity_so_far)
+
+
+def parity_so_far(totals: Any) -> float:
+    if isinstance(totals, fins.Tally):
+        return totals.report()["parity"].value
+    return peers.ratio(totals[:, 0] / totals[:, 1])
+
+
 def hiring_tables() -> Iterator[Case]:
     for rows in (3000, 2 * M):
         items = data.items(rows)
@@ -294,7 +333,7 @@ def hiring_tables() -> Iterator[Case]:
         frame = pl.DataFrame({"sex": sex, "race": pl.Series(data.RACES).gather(items.groups), "y": items.selected})
 
         def ours(frame: pl.DataFrame = frame) -> list[float]:
-            tables = fins.ll144("sex", "race", "y", data=frame)
+            tables = fins.ll144(frame, sex="sex", race="race", selected="y")
             return [
                 min(row.impact_ratio for row in table.values())
                 for table in (tables.sex, tables.race, tables.intersection)
@@ -350,6 +389,7 @@ def cases() -> Iterator[Case]:
         yield from more_of_pools(rows, groups)
     yield from strata()
     yield from labelled_strata()
+    yield from streams()
     yield from hiring_tables()
     yield from individuals()
     yield from one_thread()

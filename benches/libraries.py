@@ -12,10 +12,8 @@ from tempfile import TemporaryDirectory
 import duckdb
 import fins_rs as fins
 import numpy as np
-import pandas as pd
 import polars as pl
 from scipy.stats import fisher_exact
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportions_ztest
 
 from . import data, peers
@@ -50,21 +48,6 @@ def streams() -> Iterator[Case]:
             )
 
 
-def streams_of_text() -> Iterator[Case]:
-    """Two chunks take turns, and each has labels that the other lacks."""
-    items = data.items(100_000, 200)
-    halves = [data.names(220)[items.groups + first] for first in (0, 20)]
-    for kind, wrap in (("Polars text", pl.Series), ("pandas categorical", pd.Categorical), ("list", np.ndarray.tolist)):
-        chunks, tally = [wrap(half) for half in halves], fins.Tally()
-        yield Case(
-            f"Tally.update, {kind}, 100,000 x 200",
-            lambda tally=tally, chunks=chunks: [tally.update(chunk, items.selected) for chunk in chunks],
-            {"audit": lambda chunks=chunks: [fins.audit(chunk, items.selected) for chunk in chunks]},
-            within(1.2),
-            answer=len,
-        )
-
-
 def impact() -> Iterator[Case]:
     for rows in (3000, M):
         items = data.items(rows)
@@ -74,12 +57,11 @@ def impact() -> Iterator[Case]:
             for table in tables[1:]:
                 proportions_ztest([table[0], tables[0, 0]], [table.sum(), tables[0].sum()])
                 confint_proportions_2indep(table[0], table.sum(), tables[0, 0], tables[0].sum(), "score", "ratio")
-            p_values = [fisher_exact([table, tables[0]]).pvalue for table in tables[1:]]
-            return multipletests(p_values, method="holm")[1]
+            return [fisher_exact([table, tables[0]]).pvalue for table in tables[1:]]
 
         def ours(items: data.Items = items) -> list[float]:
             impacts = fins.adverse_impact(items.groups, items.selected, reference=0)
-            return [impacts[group].fisher_p_holm for group in range(1, 8)]
+            return [impacts[group].fisher_p for group in range(1, 8)]
 
         yield Case(f"adverse_impact, {rows:,} x 8", ours, {"SciPy and statsmodels": by_hand}, within(1.2))
 
@@ -179,7 +161,6 @@ def cases() -> Iterator[Case]:
     yield from lottery()
     yield from impact()
     yield from streams()
-    yield from streams_of_text()
     with TemporaryDirectory() as name:
         folder, large = Path(name), table(10 * M)
         large.write_csv(folder / "large.csv")

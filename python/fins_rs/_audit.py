@@ -1,14 +1,17 @@
 """One audit of one subset."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from . import _core
 from ._core import is_native
 from ._errors import InputError
-from ._inputs.arguments import PLAIN_LAYOUT, Arguments, Attributes, Missing, Ties, plain_labels, refuse_unmatched
+from ._inputs.arguments import Arguments, Attributes, Missing, Ties, plain_labels, refuse_unmatched
 from ._inputs.containers import Column
-from ._inputs.plan import Bins, Names, Plan, plan
+from ._inputs.plan import Bins, Names, Plan
 from ._inputs.tables import Data, is_engine
 from ._results.measure import Measure
 from ._results.report import Report
@@ -62,22 +65,48 @@ def audit(
 
 
 _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
-_COUNTS_ONLY = {name: plan(name, False, False, False, False) for name in ("parity", "balance")}
+_COLUMNS = frozenset(["indices", "scores", "condition", "counts", "selected_counts"])
 
 
 def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
-    # Plain arrays need no interpreting, which on a small input takes as long as the audit.
-    if name in _COUNTS_ONLY and len(options) == (selected is None):
-        way = ("indices", options.get("indices"), None) if options else ("selected", selected, None)
-        if is_native(way[1]) and (labels := plain_labels(groups, "groups")):
-            chosen = _COUNTS_ONLY[name]
-            source: _core.Source = labels[0], None, None, None, None, None, PLAIN_LAYOUT, "exclude"
-            tally, values, _ = _core.audit(source, way, chosen.codes)
-            if tally.rows:
-                return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, 0, None))
+    # What plain arrays mean follows from their names alone, and on a small input working that out
+    # again would take as long as the audit.
+    if (
+        (selected is None or is_native(selected))
+        and (not options or all(map(is_native, options.values())))
+        and (labels := plain_labels(groups, "groups"))
+        and (known := _interpret(name, selected is None, *options))
+    ):
+        chosen, layout, way, settings = known
+        get = options.get
+        source: _core.Source = labels[0], get("scores"), get("condition"), None, get("counts"), None, layout, "exclude"
+        tally, values, _ = _core.audit(source, (way, get(way, selected), None), chosen.codes)
+        if tally.rows:
+            return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, 0, settings))
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
     return run(Arguments(groups, selected, (name,), **options))[name]
+
+
+@lru_cache(maxsize=256)
+def _interpret(
+    name: str, unselected: bool, *options: str
+) -> tuple[Plan, _core.Layout, str, dict[str, Any] | None] | None:
+    """The plan, layout, way and settings of a call on arrays. None unless it reads them all as columns."""
+    if not _COLUMNS.issuperset(options):
+        return None
+    column = np.empty(0)
+    columns: dict[str, Any] = dict.fromkeys(options, column)
+    given = Arguments(column, None if unselected else column, (name,), **columns)
+    chosen, way = given.plan(), given.way_name()
+    if not chosen.needs.issuperset(columns.keys() & {"scores", "condition"}):
+        return None
+    return chosen, given.source(chosen)[0][6], way, _settings(given, chosen)
+
+
+def _settings(given: Arguments, plan: Plan) -> dict[str, Any] | None:
+    # Arrays alone leave nothing to repeat the call by.
+    return None if given.data is None and given.top_k is None and not plan.needs else given.settings()
 
 
 def run(given: Arguments) -> Report:
@@ -86,9 +115,7 @@ def run(given: Arguments) -> Report:
     if not tally.rows:
         raise InputError(EMPTY_POOL)
     refuse_unmatched(unmatched)
-    # Arrays alone leave nothing to repeat the call by.
-    settings = None if given.data is None and given.top_k is None and not plan.needs else given.settings()
-    return Report(tally, attributes, given.missing, plan, values, tied, settings)
+    return Report(tally, attributes, given.missing, plan, values, tied, _settings(given, plan))
 
 
 def count(

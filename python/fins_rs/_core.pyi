@@ -15,8 +15,8 @@ _Norm: TypeAlias = Literal["euclidean", "manhattan", "chebyshev"]
 
 # Groups, scores, condition, the condition's value, counts, score totals, layout and `missing`.
 Source: TypeAlias = tuple[_Named, _Raw | None, _Raw | None, object, _Raw | None, _Raw | None, Layout, _Missing]
-# Each measure's values, and then flat metrics, subset sizes and ties.
-BatchArrays: TypeAlias = tuple[list[_Floats], _Floats, NDArray[np.int64], NDArray[np.int64]]
+# Each measure's values, each measure's flat metrics if there are any, subset sizes and ties.
+BatchArrays: TypeAlias = tuple[list[_Floats], list[_Floats], NDArray[np.int64], NDArray[np.int64]]
 
 __version__: str
 MEASURE_NAMES: list[str]

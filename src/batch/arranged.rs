@@ -7,7 +7,7 @@ use super::order::Order;
 use super::sheet::{STAGE, Sheets, Stage};
 use super::slate::{Shape, Slate};
 use super::tile::Tile;
-use super::{Batch, Chosen, Request, Strata};
+use super::{Chosen, Request, Share, Strata};
 use crate::column::{Bounds, NumberReader};
 use crate::count::{Cut, FlagReader, Flags, Source, Ties};
 use crate::error::{Error, Result};
@@ -66,14 +66,13 @@ impl<'a> Arranged<'a> {
     pub fn audit(self, source: &Source, request: Request) -> Result<Strata> {
         let (whole, strata) = (&*self.items.population, self.order.labels.labelled);
         let (census, groups) = (Census::of(whole), whole.groups.labelled);
-        request.check_size(strata, groups)?;
         let work = request.work(strata, 3 * self.items.length, groups);
         // Each piece keeps totals of its own, which with many groups are large.
         let pieces = match whole.counts.counts.len() > 1 << 14 {
             true => vec![0..strata / 2, strata / 2..strata],
             false => threads::pieces(strata, work),
         };
-        let pieces = threads::map(pieces, work, |strata| self.audit_run(strata, request, &census));
+        let pieces = request.fill(pieces, groups, work, |share| self.audit_share(&census, share));
         let outside = (strata..self.order.labels.rows()).map(|stratum| self.rows(stratum));
         let outside = outside.flat_map(|rows| (0..rows.len()).map(move |index| rows.get(index)));
         // Scores that only a top-k reads are checked stratum by stratum, while they are in the
@@ -83,24 +82,22 @@ impl<'a> Arranged<'a> {
             let mut reader = NumberReader::new(scores, Bounds::RANKED);
             runs(0..scores.len(), BLOCK).try_for_each(|block| reader.read(block).map(drop))?;
         }
-        let pieces = pieces?;
+        let (batch, pieces) = pieces?;
 
         let empty = Counts::new(&whole.layout, whole.groups.rows())?;
         let start = [if self.choice.is_some() { empty.clone() } else { whole.counts.clone() }, empty];
         let [counts, subset] =
-            pieces.iter().fold(start, |[pool, subset], (_, more)| [pool.plus(&more[0]), subset.plus(&more[1])]);
+            pieces.iter().fold(start, |[pool, subset], more| [pool.plus(&more[0]), subset.plus(&more[1])]);
         let pooled =
             Tally::new(Population { groups: whole.groups.clone(), layout: whole.layout.clone(), counts }, subset)?;
-        let batch = Batch::join(pieces.into_iter().map(|(batch, _)| batch).collect())?;
         let unassigned = outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
         Strata::new(batch, self.order.labels, pooled, source.missing, unassigned)
     }
 
-    /// The results for some strata, and their pools and subsets added up.
-    fn audit_run(&self, strata: Range<usize>, request: Request, census: &Census) -> Result<(Batch, [Counts; 2])> {
-        let (whole, detail) = (&*self.items.population, Detail::of(request.measures));
-        let groups = whole.groups.labelled;
-        let mut batch = Batch::with_room(&request, strata.len(), groups)?;
+    /// Returns the strata's pools and subsets, added up.
+    fn audit_share(&self, census: &Census, share: &mut Share) -> Result<[Counts; 2]> {
+        let (whole, request) = (&*self.items.population, share.request);
+        let (detail, groups) = (Detail::of(request.measures), whole.groups.labelled);
         let (mut sheets, mut buffers) = (Sheets::new(whole, census, self.choice.is_some())?, Buffers::default());
         let mut totals = [sheets.stratum.counts.clone(), sheets.stratum.counts.clone()];
         let shape = Shape::of(whole, detail).filter(|_| self.items.counts.is_none());
@@ -111,7 +108,7 @@ impl<'a> Arranged<'a> {
                 Box::new([[Slate::EMPTY; LANES]; 2]),
             ))
         });
-        for strata in runs(strata, LANES) {
+        for strata in runs(share.subsets.clone(), LANES) {
             let all_rows = strata.clone().map(|stratum| self.rows(stratum));
             interrupt::checkpoint(request.work(LANES, all_rows.clone().map(Rows::len).sum(), groups))?;
             if let Some((shape, tile, slates)) =
@@ -134,7 +131,7 @@ impl<'a> Arranged<'a> {
                         side.load(simd, slates);
                     }
                 });
-                tile.measure(strata.len(), &request, &mut batch)?;
+                tile.measure(strata.len(), share)?;
                 continue;
             }
             for rows in all_rows {
@@ -145,11 +142,12 @@ impl<'a> Arranged<'a> {
                     sheets.stratum.add_to(&mut totals[0]);
                     subset.add_to(&mut totals[1]);
                 }
-                sheets.measure(&request, &mut batch)?;
+                sheets.measure(share)?;
                 sheets.clear();
             }
         }
-        Ok((Batch { tied: buffers.tied, ..batch }, totals))
+        share.tied[..buffers.tied.len()].copy_from_slice(&buffers.tied);
+        Ok(totals)
     }
 
     /// Counts a stratum and, if some of its rows are chosen, those too.

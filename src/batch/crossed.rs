@@ -1,12 +1,11 @@
 //! Audits strata from a table of groups that one pass kept for each.
 
-use std::ops::Range;
-
 use super::sheet::Sheets;
 use super::tile::Tile;
-use super::{Batch, Request, Strata};
+use super::{Request, Share, Strata};
 use crate::count::{Crossed, Entry, Source};
 use crate::error::Result;
+use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs, threads};
 use crate::measure::Census;
 use crate::measure::lanes::LANES;
@@ -16,58 +15,46 @@ use crate::tally::ALL;
 pub fn audit(crossed: Crossed, source: &Source, within: bool, request: Request) -> Result<Strata> {
     let (whole, strata) = (&*crossed.whole.population, crossed.strata.labelled);
     let (census, groups) = (Census::of(whole), whole.groups.labelled);
-    request.check_size(strata, groups)?;
     let work = request.work(strata, strata * whole.counts.counts.len(), groups);
-    let batches = threads::map(threads::pieces(strata, work), work, |strata| {
-        let mut batch = Batch::with_room(&request, strata.len(), groups)?;
+    let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {
         match Tile::new(whole, &census, request, within) {
-            Some(tile) => by_tiles(&crossed, strata, tile, request, &mut batch),
-            None => by_sheets(&crossed, strata, Sheets::new(whole, &census, within)?, request, &mut batch),
-        }?;
-        Ok(batch)
+            Some(tile) => by_tiles(&crossed, tile, share),
+            None => by_sheets(&crossed, Sheets::new(whole, &census, within)?, share),
+        }
     })?;
     let Crossed { strata: labels, whole, assigned, .. } = crossed;
     let unassigned = assigned.as_ref().map_or(0, |assigned| census.items - assigned.population.counts.total(ALL));
     let pooled = assigned.filter(|_| within).unwrap_or(whole);
-    Strata::new(Batch::join(batches)?, labels, pooled, source.missing, unassigned)
+    Strata::new(batch, labels, pooled, source.missing, unassigned)
 }
 
-fn by_tiles(
-    crossed: &Crossed,
-    strata: Range<usize>,
-    mut tile: Tile,
-    request: Request,
-    batch: &mut Batch,
-) -> Result<()> {
-    let mut cursor = crossed.cursor(strata.start);
-    for strata in runs(strata, LANES) {
-        interrupt::checkpoint(tile.work(&request))?;
+fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> {
+    let mut cursor = crossed.cursor(share.subsets.start);
+    for strata in runs(share.subsets.clone(), LANES) {
+        interrupt::checkpoint(tile.work(&share.request))?;
         let (first, filled) = (strata.start, strata.len());
-        let (mut subsets, pools) = tile.cleared();
-        match pools {
-            Some(mut pools) => crossed.each_entry(&mut cursor, strata, |Entry { stratum, row, class, sides }| {
-                pools.add(stratum - first, row, class, sides[0]);
-                subsets.add(stratum - first, row, class, sides[1]);
-            }),
-            None => crossed.each_entry(&mut cursor, strata, |Entry { stratum, row, class, sides }| {
-                subsets.add(stratum - first, row, class, sides[0]);
-            }),
-        }
-        tile.measure(filled, &request, batch)?;
+        let (mut subsets, mut pools) = vectorized!(simd => tile.cleared(simd));
+        crossed.each_entry(
+            &mut cursor,
+            strata,
+            #[inline(always)]
+            |Entry { stratum, row, class, sides }| match &mut pools {
+                Some(pools) => {
+                    pools.add(stratum - first, row, class, sides[0]);
+                    subsets.add(stratum - first, row, class, sides[1]);
+                }
+                None => subsets.add(stratum - first, row, class, sides[0]),
+            },
+        );
+        tile.measure(filled, share)?;
     }
     Ok(())
 }
 
-fn by_sheets(
-    crossed: &Crossed,
-    strata: Range<usize>,
-    mut sheets: Sheets,
-    request: Request,
-    batch: &mut Batch,
-) -> Result<()> {
-    let (mut cursor, whole) = (crossed.cursor(strata.start), &crossed.whole.population);
-    for stratum in strata {
-        interrupt::checkpoint(request.work(1, whole.counts.counts.len(), whole.groups.labelled))?;
+fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result<()> {
+    let (mut cursor, whole) = (crossed.cursor(share.subsets.start), &crossed.whole.population);
+    for stratum in share.subsets.clone() {
+        interrupt::checkpoint(share.request.work(1, whole.counts.counts.len(), share.groups))?;
         crossed.each_entry(&mut cursor, stratum..stratum + 1, |Entry { row, class, sides, .. }| {
             let key = (row << whole.layout.class_bits() | class) as u32;
             for (sheet, [count, sum]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
@@ -76,7 +63,7 @@ fn by_sheets(
                 }
             }
         });
-        sheets.measure(&request, batch)?;
+        sheets.measure(share)?;
         sheets.clear();
     }
     Ok(())

@@ -54,7 +54,7 @@ impl Ids {
         let (rows, first) = (segment.rows.clone(), segment.chunk.start + segment.rows.start);
         let numbers = &mut [0; BATCH][..rows.len()];
         match (self, &segment.chunk.values) {
-            (Self::Text(lexicon), Values::Text(text)) => drop(lexicon.number_all(text, rows, numbers)?),
+            (Self::Text(lexicon), Values::Text(text)) => lexicon.number_all(text, rows, numbers)?,
             (Self::Hashed(low, memo), &Values::Integers(ids)) => {
                 memo.number_all(&offsets(ids, rows, *low)[..numbers.len()], &[], numbers)?;
             }

@@ -23,14 +23,23 @@ pub enum PackedKeys {
     U32(Vec<u32>),
 }
 
+/// Evaluates `$body` with `$keys` bound to the typed keys.
+macro_rules! with_keys {
+    ($packed:expr, $keys:ident => $body:expr) => {
+        match $packed {
+            $crate::batch::items::PackedKeys::U8($keys) => $body,
+            $crate::batch::items::PackedKeys::U16($keys) => $body,
+            #[allow(clippy::useless_conversion)]
+            $crate::batch::items::PackedKeys::U32($keys) => $body,
+        }
+    };
+}
+pub(super) use with_keys;
+
 impl PackedKeys {
     #[inline(always)]
     pub fn get(&self, item: usize) -> u32 {
-        match self {
-            Self::U8(keys) => keys[item].into(),
-            Self::U16(keys) => keys[item].into(),
-            Self::U32(keys) => keys[item],
-        }
+        with_keys!(self, keys => keys[item].into())
     }
 }
 
@@ -85,11 +94,7 @@ impl<'a> Items<'a> {
     #[inline]
     pub fn gather(&self, rows: Rows, detail: Detail, keys: &mut [u32], scores: &mut [f64]) {
         vectorized!({
-            match &self.keys {
-                PackedKeys::U8(all) => rows.gather(all, keys),
-                PackedKeys::U16(all) => rows.gather(all, keys),
-                PackedKeys::U32(all) => rows.gather(all, keys),
-            }
+            with_keys!(&self.keys, all => rows.gather(all, keys));
             if detail.sums {
                 rows.gather(&self.scores, scores);
             }
@@ -99,11 +104,8 @@ impl<'a> Items<'a> {
     /// Starts loading what `gather` will read of an item.
     #[inline(always)]
     pub fn fetcher(&self, detail: Detail) -> impl Fn(u32) + Copy {
-        let (keys, size): (&[u8], usize) = match &self.keys {
-            PackedKeys::U8(keys) => (keys, 1),
-            PackedKeys::U16(keys) => (bytemuck::cast_slice(keys), 2),
-            PackedKeys::U32(keys) => (bytemuck::cast_slice(keys), 4),
-        };
+        let (keys, size): (&[u8], usize) =
+            with_keys!(&self.keys, keys => (bytemuck::cast_slice(keys), size_of_val(&keys[0])));
         let scores = &*self.scores;
         move |item| {
             prefetch(keys, item as usize * size);

@@ -7,7 +7,7 @@ use super::ids::Ids;
 use super::items::{Detail, Items};
 use super::members::Members;
 use super::sheet::Sheet;
-use super::{Batch, Request, run};
+use super::{Batch, Request, Share, run};
 use crate::column::{Bounds, Column};
 use crate::count::{Flags, Source, Ties, ranking};
 use crate::encode::Label;
@@ -128,8 +128,9 @@ impl Pool {
         };
         // The tally outlives the call, so it is counted in full whatever the measures.
         let detail = Detail { classes: population.layout.width() > 1, sums: population.layout.sums };
-        match run::audit(self, subsets, 0..1, Request { measures: &[], by_group: false }, detail, keep) {
-            Ok((batch, (tally, values))) => Ok((tally?, values, batch.tied.first().copied().unwrap_or(0))),
+        let mut size_and_ties = [0; 2];
+        match run::audit(self, subsets, detail, &mut Share::single(&mut size_and_ties), keep) {
+            Ok((tally, values)) => Ok((tally?, values, size_and_ties[1])),
             Err(Error::InSubset(_, error)) => Err(*error),
             Err(error) => Err(error),
         }
@@ -142,11 +143,10 @@ impl Pool {
             Subsets::Top { cutoffs, .. } => (cutoffs.len(), 0),
         };
         let groups = self.population().groups.labelled;
-        request.check_size(count, groups)?;
         // A sweep is one share, since each of its subsets builds on the last.
         let work = if matches!(subsets, Subsets::Top { .. }) { 0 } else { request.work(count, items, groups) };
-        let audit = |share| Ok(run::audit(self, subsets, share, request, Detail::of(request.measures), |_| ())?.0);
-        Batch::join(threads::map(threads::pieces(count, work), work, audit)?)
+        let audit = |share: &mut Share| run::audit(self, subsets, Detail::of(request.measures), share, |_| ());
+        Ok(request.fill(threads::pieces(count, work), groups, work, audit)?.0)
     }
 
     fn ranked(&self) -> Arc<Best> {
@@ -175,11 +175,10 @@ impl Pool {
         Ok(best)
     }
 
-    /// Adds the subset that a sheet holds to the batch.
+    /// Adds the subset that a sheet holds to the share.
     #[inline]
-    pub(super) fn measure(&self, sheet: &mut Sheet, request: &Request, batch: &mut Batch) -> Result<()> {
-        let Population { groups, counts, .. } = &**self.population();
-        interrupt::checkpoint(request.work(1, 8 * sheet.rows.len(), groups.labelled))?;
-        batch.push(request, &sheet.against(counts, &self.census), groups.labelled)
+    pub(super) fn measure(&self, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
+        interrupt::checkpoint(share.request.work(1, 8 * sheet.rows.len(), share.groups))?;
+        share.push(&sheet.against(&self.population().counts, &self.census))
     }
 }

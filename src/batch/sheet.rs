@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Share;
 use super::items::Detail;
 use super::slate::{ROWS, Shape, Slate};
-use super::{Batch, Request};
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
 use crate::measure::{Census, Comparison, Pair};
@@ -196,13 +196,13 @@ impl<'a> Sheets<'a> {
     }
 
     #[inline]
-    pub fn measure(&mut self, request: &Request, batch: &mut Batch) -> Result<()> {
+    pub fn measure(&mut self, share: &mut Share) -> Result<()> {
         let comparison = match &self.chosen {
             Some(_) if !self.stratum.totals().1.is_finite() => return Err(Error::SumOverflow),
             Some(chosen) => self.stratum.as_pool_of(chosen, self.census.items),
             None => self.stratum.against(&self.whole.counts, self.census),
         };
-        batch.push(request, &comparison, self.whole.groups.labelled)
+        share.push(&comparison)
     }
 
     #[inline]

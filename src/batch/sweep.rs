@@ -3,35 +3,34 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::items::{Detail, Rows};
+use super::items::{Detail, Rows, with_keys};
 use super::pool::Best;
 use super::sheet::{STAGE, Sheet, Stage};
-use super::tile::Tile;
-use super::{Batch, Pool, Request};
+use super::tile::{Side, Tile};
+use super::{Pool, Share};
 use crate::count::Ties;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
-use crate::machine::{interrupt, memory};
+use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::lanes::LANES;
 
 pub struct Sweep<'a> {
     pub pool: &'a Pool,
-    pub request: Request<'a>,
     pub detail: Detail,
     pub ties: Ties,
 }
 
 impl Sweep<'_> {
     /// Without a tile, the sheet is left holding the largest subset.
-    pub fn run(&self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, batch: &mut Batch) -> Result<()> {
+    pub fn run(&self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
         if vectorized!(cutoffs.iter().zip(cutoffs.iter().skip(1)).fold(true, |all, (k, next)| all & (k <= next))) {
-            return self.ascending(cutoffs, tile, sheet, batch, |step| step);
+            return self.ascending(cutoffs, tile, sheet, share, |step| step);
         }
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
         order.sort_by_key(|&subset| cutoffs[subset]);
         let sorted: Vec<usize> = order.iter().map(|&subset| cutoffs[subset]).collect();
-        self.ascending(&sorted, tile, sheet, batch, |step| order[step])?;
-        batch.send_to(&order)
+        self.ascending(&sorted, tile, sheet, share, |step| order[step])?;
+        share.send_to(&order)
     }
 
     /// `subset` gives the position that errors know a cut-off by.
@@ -40,26 +39,25 @@ impl Sweep<'_> {
         cutoffs: &[usize],
         tile: Option<Tile>,
         sheet: &mut Sheet,
-        batch: &mut Batch,
+        share: &mut Share,
         subset: impl Fn(usize) -> usize,
     ) -> Result<()> {
         let best = self.pool.best(cutoffs.last().copied().unwrap_or(0))?;
-        let sizes = self.settle(&best, cutoffs, &mut batch.tied)?;
+        let sizes = self.settle(&best, cutoffs, share.tied)?;
         if let Some(tile) = tile {
-            return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, batch);
+            return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, share);
         }
         let mut taken = 0;
         for (step, &size) in sizes.iter().enumerate() {
             let more = &best.rows[std::mem::replace(&mut taken, size)..size];
             self.pool.items.add(Rows::Listed(more), None, self.detail, sheet)?;
-            self.pool.measure(sheet, &self.request, batch).map_err(|error| error.in_subset(subset(step)))?;
+            self.pool.measure(sheet, share).map_err(|error| error.in_subset(subset(step)))?;
         }
         Ok(())
     }
 
     /// How many of the best rows each subset holds. Writes how many are tied at its cut.
-    fn settle<'c>(&self, best: &Best, cutoffs: &'c [usize], tied: &mut Vec<u64>) -> Result<Cow<'c, [usize]>> {
-        *tied = memory::zeroed(cutoffs.len())?;
+    fn settle<'c>(&self, best: &Best, cutoffs: &'c [usize], tied: &mut [u64]) -> Result<Cow<'c, [usize]>> {
         if cutoffs.last().is_none_or(|&deepest| deepest <= best.untied) {
             return Ok(cutoffs.into());
         }
@@ -90,42 +88,54 @@ impl Sweep<'_> {
         sizes: &[usize],
         mut tile: Tile,
         stage: &mut Stage,
-        batch: &mut Batch,
+        share: &mut Share,
     ) -> Result<()> {
-        let (items, Stage { keys, scores, .. }) = (&self.pool.items, stage);
-        let (shift, work) = (items.population.layout.class_bits() % 32, tile.work(&self.request));
+        let (Stage { keys, scores, .. }, work) = (stage, tile.work(&share.request));
         // The stage holds the items of these ranks, and those before `taken` are in the tile.
         let (mut staged, mut taken) = (0..0, 0);
         vectorized!(simd => {
             for sizes in sizes.chunks(LANES) {
-                let mut subsets = tile.carried_on(simd);
-                if taken + LANES <= staged.end && sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
+                if sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
                     // The commonest sweep adds one item at each cut-off.
-                    let first = taken - staged.start;
+                    if taken + LANES > staged.end {
+                        staged = taken..best.len().min(taken + STAGE);
+                        self.pool.items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
+                        interrupt::checkpoint(work * STAGE / LANES)?;
+                    }
+                    let (mut subsets, first) = (tile.carried_on(simd), taken - staged.start);
                     for (lane, (&key, &score)) in keys[first..][..LANES].iter().zip(&scores[first..][..LANES]).enumerate() {
-                        subsets.add_onward(simd, lane, key, shift, score);
+                        subsets.add_onward(simd, lane, key, score);
                     }
-                    taken += LANES;
                 } else {
-                    for (lane, &size) in sizes.iter().enumerate() {
-                        while taken < size {
-                            if taken == staged.end {
-                                staged = taken..best.len().min(taken + STAGE);
-                                items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
-                                interrupt::checkpoint(STAGE)?;
-                            }
-                            subsets.add_onward(simd, lane, keys[taken - staged.start], shift, scores[taken - staged.start]);
-                            taken += 1;
-                        }
-                    }
-                }
-                if work > STAGE {
                     interrupt::checkpoint(work)?;
+                    tile.carry_on_by(|subsets| self.add_steps(best, taken, sizes, subsets))?;
                 }
-                tile.measure_with(simd, sizes.len(), &self.request, batch)?;
+                taken = sizes[sizes.len() - 1];
+                tile.measure_with(simd, sizes.len(), share)?;
             }
             Ok(())
         })
+    }
+
+    /// Gives each lane the items that its subset has beyond the one before.
+    fn add_steps(&self, best: &[u32], mut taken: usize, sizes: &[usize], subsets: &mut Side) -> Result<()> {
+        let (items, mut steps) = (&self.pool.items, [&[][..]; LANES]);
+        steps.iter_mut().zip(sizes).for_each(|(step, &size)| *step = &best[std::mem::replace(&mut taken, size)..size]);
+        let scores = if self.detail.sums { &*items.scores } else { &[] };
+        with_keys!(&items.keys, keys => {
+            for indices in runs(0..steps.iter().map(|step| step.len()).max().unwrap_or(0), BLOCK) {
+                interrupt::checkpoint(LANES * indices.len())?;
+                // The lanes take turns, since one lane's items of a common group would wait on one another.
+                for index in indices {
+                    for (lane, step) in steps.iter().enumerate() {
+                        if let Some(&item) = step.get(index) {
+                            subsets.add_item(lane, keys[item as usize].into(), scores.get(item as usize).copied().unwrap_or(0.0));
+                        }
+                    }
+                }
+            }
+        });
+        Ok(())
     }
 }
 

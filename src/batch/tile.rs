@@ -6,7 +6,7 @@ use fearless_simd::{f64x8, mask64x8, u16x16};
 
 use super::items::Detail;
 use super::slate::Slate;
-use super::{Batch, Request};
+use super::{Request, Share};
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
 use crate::measure::lanes::{self, LANES, Lanes};
@@ -25,7 +25,8 @@ type Halves<'a> = (&'a [Vector], &'a [Vector]);
 
 pub struct Tile<'a> {
     population: &'a Population,
-    pub detail: Detail,
+    detail: Detail,
+    shift: u32,
     /// The columns kept: all of the tally's, or the first alone.
     columns: usize,
     /// The counts, row by row, and then the sums.
@@ -37,6 +38,8 @@ pub struct Tile<'a> {
 /// A tile's subsets or its pools, to be filled.
 pub struct Side<'t> {
     layout: &'t Layout,
+    /// An item's key is `row << shift | class`.
+    shift: u32,
     columns: usize,
     counts: &'t mut [Vector],
     /// Empty if no measure reads them.
@@ -48,13 +51,18 @@ impl<'a> Tile<'a> {
     pub fn new(population: &'a Population, census: &Census, request: Request, own_pools: bool) -> Option<Self> {
         let (detail, rows) = (Detail::of(request.measures), population.groups.rows());
         let columns = if detail.classes { population.layout.width() } else { 1 };
-        if request.by_group || census.items >= SMALL_COUNT || rows * columns > MOST_COUNTS {
+        if census.items >= SMALL_COUNT || rows * columns > MOST_COUNTS {
             return None;
         }
         let length = rows * (columns + usize::from(detail.sums));
         let [subsets, pools] =
             [length, if own_pools { length } else { 0 }].map(|length| vec![Vector([0.0; LANES]); length]);
-        Some(Self { population, detail, columns, subsets, pools })
+        Some(Self { population, detail, shift: population.layout.class_bits(), columns, subsets, pools })
+    }
+
+    /// The counts and sums that each subset has.
+    pub fn length(&self) -> usize {
+        self.subsets.len()
     }
 
     /// About how many nanoseconds filling and measuring the tile takes, whatever its items.
@@ -69,6 +77,7 @@ impl<'a> Tile<'a> {
         let side = |vectors| {
             <[_]>::split_at_mut_checked(vectors, rows * columns).map(|(counts, sums)| Side {
                 layout,
+                shift: self.shift % 32,
                 columns,
                 counts,
                 sums,
@@ -78,8 +87,10 @@ impl<'a> Tile<'a> {
     }
 
     #[inline(always)]
-    pub fn cleared(&mut self) -> (Side<'_>, Option<Side<'_>>) {
-        self.subsets.iter_mut().chain(&mut self.pools).for_each(|vector| vector.0 = [0.0; LANES]);
+    pub fn cleared<S: Simd>(&mut self, simd: S) -> (Side<'_>, Option<Side<'_>>) {
+        for side in [&mut self.subsets, &mut self.pools] {
+            side.iter_mut().for_each(|Vector(lanes)| f64x8::splat(simd, 0.0).store_array(lanes));
+        }
         self.sides()
     }
 
@@ -92,19 +103,30 @@ impl<'a> Tile<'a> {
         self.sides().0
     }
 
-    /// Adds the first `filled` subsets to the batch. If a sum overflows, it adds none of them.
-    pub fn measure(&self, filled: usize, request: &Request, batch: &mut Batch) -> Result<()> {
-        vectorized!(simd => self.measure_with(simd, filled, request, batch))
+    /// Lets `fill` say what each subset adds to the one before. The first adds to the last as it stands.
+    pub fn carry_on_by(&mut self, fill: impl FnOnce(&mut Side) -> Result<()>) -> Result<()> {
+        for Vector(lanes) in &mut self.subsets {
+            let last = std::mem::take(lanes)[LANES - 1];
+            lanes[0] = last;
+        }
+        fill(&mut self.sides().0)?;
+        self.subsets.iter_mut().for_each(|Vector(lanes)| (1..LANES).for_each(|lane| lanes[lane] += lanes[lane - 1]));
+        Ok(())
+    }
+
+    /// Adds the first `filled` subsets to the share. If a sum overflows, it adds none of them.
+    pub fn measure(&self, filled: usize, share: &mut Share) -> Result<()> {
+        vectorized!(simd => self.measure_with(simd, filled, share))
     }
 
     #[inline(always)]
-    pub fn measure_with<S: Simd>(&self, simd: S, filled: usize, request: &Request, batch: &mut Batch) -> Result<()> {
+    pub fn measure_with<S: Simd>(&self, simd: S, filled: usize, share: &mut Share) -> Result<()> {
         // Known to the compiler, the commonest shape has far less to check for each group.
         match (self.columns, self.pools.as_slice()) {
-            (1, []) => self.measure_shaped(simd, 1, None, filled, request, batch),
+            (1, []) => self.measure_shaped(simd, 1, None, filled, share),
             (columns, pools) => {
                 let pools = pools.split_at_checked(self.population.groups.rows() * columns);
-                self.measure_shaped(simd, columns, pools, filled, request, batch)
+                self.measure_shaped(simd, columns, pools, filled, share)
             }
         }
     }
@@ -116,8 +138,7 @@ impl<'a> Tile<'a> {
         columns: usize,
         pools: Option<Halves>,
         filled: usize,
-        request: &Request,
-        batch: &mut Batch,
+        share: &mut Share,
     ) -> Result<()> {
         let subsets = self.subsets.split_at(self.population.groups.rows() * columns);
         let (size, total) = (add_up(simd, subsets.0, columns), add_up(simd, subsets.1, 1));
@@ -127,16 +148,29 @@ impl<'a> Tile<'a> {
                 return Err(Error::SumOverflow);
             }
         }
-        let start = batch.sizes.len();
-        batch.sizes.extend(size.to_array().map(whole));
-        batch.sizes.truncate(start + filled);
+        let (start, groups, width) = (share.filled, share.groups, self.population.counts.width);
+        write(&mut share.sizes[start..][..filled], size.to_array().map(whole));
         let view =
             View { simd, population: self.population, columns, subsets, pools, size, total, group: 0, column: 0 };
-        for (values, &measure) in batch.values.iter_mut().zip(request.measures) {
-            values.extend(lanes::values(simd, &view, measure, self.population.counts.width).to_array());
-            values.truncate(start + filled);
+        for ((values, metrics), &measure) in share.measures.iter_mut().zip(share.request.measures) {
+            let (value, column) = lanes::outcome(simd, &view, measure, width);
+            write(&mut values[start..][..filled], value.to_array());
+            if share.request.by_group {
+                let metrics = &mut metrics[start * groups..][..filled * groups];
+                lanes::write_metrics(simd, &view, measure, width, column, metrics);
+            }
         }
+        share.filled += filled;
         Ok(())
+    }
+}
+
+/// Copies as many lanes as there is room for.
+#[inline(always)]
+fn write<T: Copy>(out: &mut [T], lanes: [T; LANES]) {
+    match out.first_chunk_mut() {
+        Some(all) => *all = lanes,
+        None => out.iter_mut().zip(lanes).for_each(|(out, lane)| *out = lane),
     }
 }
 
@@ -147,14 +181,28 @@ impl Side<'_> {
         self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
     }
 
-    /// Adds one item, whose key is `row << shift | class`, to a lane and to all that follow it.
     #[inline(always)]
-    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, shift: u32, score: f64) {
+    pub fn add_item(&mut self, lane: usize, key: u32, score: f64) {
+        self.add(lane, (key >> self.shift) as usize, key as usize % (1 << self.shift), [1.0, score]);
+    }
+
+    #[inline]
+    pub fn add_items(&mut self, lane: usize, keys: &[u32], scores: &[f64]) {
+        if self.columns == 1 && self.sums.is_empty() {
+            let (counts, shift) = (&mut *self.counts, self.shift);
+            return keys.iter().for_each(|key| counts[(key >> shift) as usize].0[lane % LANES] += 1.0);
+        }
+        keys.iter().zip(scores).for_each(|(&key, &score)| self.add_item(lane, key, score));
+    }
+
+    /// Adds one item to a lane and to all that follow it.
+    #[inline(always)]
+    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, score: f64) {
         const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
         let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
         self.update(
-            (key >> shift) as usize,
-            key as usize % (1 << shift),
+            (key >> self.shift) as usize,
+            key as usize % (1 << self.shift),
             #[inline(always)]
             |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
             #[inline(always)]

@@ -56,11 +56,11 @@ pub fn audit(
     })
 }
 
-/// Each measure's values, and then flat metrics, subset sizes and ties.
-pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Frozen<'py, f64>, Frozen<'py, i64>, Frozen<'py, i64>);
+/// Each measure's values, each measure's flat metrics if there are any, subset sizes and ties.
+pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Vec<Frozen<'py, f64>>, Frozen<'py, i64>, Frozen<'py, i64>);
 type Frozen<'py, T> = Bound<'py, PyArray1<T>>;
 
-pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, mut tied }: Batch) -> BatchArrays<'_> {
+pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
     fn frozen<T: Element>(py: Python<'_>, entries: Vec<T>) -> Frozen<'_, T> {
         let array = entries.into_pyarray(py);
         // SAFETY: the array is new, so nothing else has seen its flags. The safe way to do this
@@ -68,9 +68,13 @@ pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, mut tied }: 
         unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags &= !NPY_ARRAY_WRITEABLE };
         array
     }
-    tied.resize(sizes.len(), 0);
     let [sizes, tied] = [sizes, tied].map(|counts| frozen(py, bytemuck::cast_vec(counts)));
-    (values.into_iter().map(|values| frozen(py, values)).collect(), frozen(py, metrics), sizes, tied)
+    (
+        values.into_iter().map(|values| frozen(py, values)).collect(),
+        metrics.into_iter().filter(|metrics| !metrics.is_empty()).map(|metrics| frozen(py, metrics)).collect(),
+        sizes,
+        tied,
+    )
 }
 
 type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Bound<'py, PyArray1<u32>>, u64);

@@ -16,7 +16,7 @@ pub(crate) use integers::with_slice;
 pub use integers::{Integer, Integers};
 pub use numbers::{Bounds, NumberReader};
 pub use packed::Packed;
-pub use text::{Encoding, Place, Strings, Text};
+pub use text::{Encoding, Place, Strings, Text, push_utf8};
 
 use crate::error::{Error, Fault, Result};
 

@@ -99,15 +99,21 @@ impl Encoding {
             Self::PaddedUcs4 => {
                 let mut utf8 = Vec::with_capacity(raw.len() / 4);
                 for &unit in unpadded(raw.as_chunks().0, &[0; 4]) {
-                    match char::from_u32(u32::from_ne_bytes(unit)) {
-                        Some(character) => utf8.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
-                        // Invalid UTF-8 that stays distinct, and is refused when it is shown.
-                        None => utf8.extend([0xFF].iter().chain(&unit)),
-                    }
+                    push_utf8(u32::from_ne_bytes(unit), &mut utf8);
                 }
                 utf8.into()
             }
         }
+    }
+}
+
+#[inline]
+pub fn push_utf8(code_point: u32, utf8: &mut Vec<u8>) {
+    match char::from_u32(code_point) {
+        Some(ascii @ ..='\x7F') => utf8.push(ascii as u8),
+        Some(character) => utf8.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        // Invalid UTF-8 that stays distinct, and is refused when it is shown.
+        None => utf8.extend([0xFF].into_iter().chain(code_point.to_le_bytes())),
     }
 }
 

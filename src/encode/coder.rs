@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use super::CORRUPT;
 use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
 use super::text::TextCoder;
-use super::{CORRUPT, Lexicon};
 use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::{replace_zeros, vectorized};
@@ -163,13 +163,9 @@ impl<'a> Coder<'a> {
         Ok(())
     }
 
-    pub(super) fn lexicon(&self) -> Option<&Lexicon> {
-        self.text.as_ref().map(|text| &text.lexicon)
-    }
-
     /// Writes this coder's code for some of the labels that another has, by its codes from 1 up.
     pub(super) fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
-        match (self.lexicon(), other.lexicon()) {
+        match (&self.text, &other.text) {
             (Some(ours), Some(theirs)) => ours.twins(theirs, out),
             _ => self.numbers.twins(&other.numbers, out),
         }
@@ -184,7 +180,7 @@ impl<'a> Coder<'a> {
     pub fn label(&self, code: u32) -> Option<Label<'_>> {
         match (self.kind, &self.text) {
             _ if code == 0 => None,
-            (Kind::Text(encoding), Some(text)) => Some(Label::text(encoding, text.lexicon.string(code).into())),
+            (Kind::Text(encoding), Some(text)) => Some(Label::text(encoding, text.string(code).into())),
             (kind, _) => {
                 Some(self.numbers.key(code)).filter(|&key| Some(key) != self.missing_key()).map(|key| kind.label(key))
             }

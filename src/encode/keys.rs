@@ -1,6 +1,7 @@
 //! Strings as fixed-width keys: their UTF-8 or binary form, zero-padded, with the length in the
 //! last byte. A key is one wide load, masked to the string's length, with no branch on that length.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -9,7 +10,6 @@ use fearless_simd::u8x64;
 use crate::column::{Encoding, Place, Strings, Text};
 use crate::error::Result;
 use crate::machine::cpu::{Ahead, vectorized};
-use crate::machine::memory;
 
 /// The bytes in the widest key.
 pub const WIDEST: usize = 64;
@@ -34,14 +34,14 @@ pub fn string_of<const N: usize>(key: &[u64; N]) -> Option<&[u8]> {
     bytes.get(..length.into())
 }
 
-/// Writes the keys of some rows. False if they are NumPy text beyond ASCII, which is slow to key.
+/// Writes the keys of some rows. `next` is what the caller will read next.
 pub fn write_keys<const N: usize>(
     text: &Text,
     rows: Range<usize>,
-    scratch: &mut Vec<u8>,
+    next: &[u8],
     keys: &mut [[u64; N]],
     slow: &mut Slow<N>,
-) -> Result<bool> {
+) -> Result<()> {
     match text.strings {
         Strings::Offsets32(offsets, bytes) => {
             of_places(offsets[rows.start..=rows.end].windows(2).map(|ends| Place::between(ends, bytes)), keys, slow)
@@ -61,12 +61,12 @@ pub fn write_keys<const N: usize>(
             }
         }
         Strings::Fixed(length, buffer) => match text.encoding {
-            Encoding::PaddedUcs4 => return of_code_points(&buffer[rows.start * length..], length, scratch, keys, slow),
-            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, &[], keys, slow),
-            _ => of_places(rows.map(|row| Place { buffer, start: row * length, length }), keys, slow),
+            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, next, keys, slow),
+            encoding => (keys.iter_mut().zip(rows).enumerate()).try_for_each(|(index, (key, row))| {
+                slow(index, Some(&encoding.to_utf8(&buffer[row * length..][..length]))).map(|found| *key = found)
+            }),
         },
-    }?;
-    Ok(true)
+    }
 }
 
 fn of_places<'a, const N: usize>(
@@ -89,7 +89,8 @@ fn of_padded<const N: usize>(
     keys: &mut [[u64; N]],
     slow: &mut Slow<N>,
 ) -> Result<()> {
-    let next = Ahead::new(next, keys.len());
+    // The look-up fetches the rest.
+    let next = Ahead::new(&next[..next.len() / 3], keys.len());
     vectorized!(simd => {
         for (index, key) in keys.iter_mut().enumerate() {
             next.fetch(index);
@@ -100,41 +101,22 @@ fn of_padded<const N: usize>(
     })
 }
 
-/// ASCII code points are narrowed to bytes in one sweep; others are converted string by string.
-fn of_code_points<const N: usize>(
-    buffer: &[u8],
-    bytes_each: usize,
-    scratch: &mut Vec<u8>,
-    keys: &mut [[u64; N]],
-    slow: &mut Slow<N>,
-) -> Result<bool> {
-    let size = keys.len() * bytes_each;
-    let (units, next) = (buffer[..size].as_chunks::<4>().0, &buffer[size..]);
-    memory::grow(scratch, units.len() + WIDEST)?;
-    let all_bits = vectorized!({
-        let mut all_bits = 0;
-        for (byte, &unit) in scratch.iter_mut().zip(units) {
-            let unit = u32::from_ne_bytes(unit);
-            (*byte, all_bits) = (unit as u8, all_bits | unit);
-        }
-        all_bits
-    });
-    if all_bits < 0x80 {
-        return of_padded(scratch, bytes_each / 4, next.get(..size / 3).unwrap_or_default(), keys, slow).map(|()| true);
-    }
-    for (index, (key, raw)) in keys.iter_mut().zip(buffer.chunks(bytes_each)).enumerate() {
-        *key = slow(index, Some(&Encoding::PaddedUcs4.to_utf8(raw)))?;
-    }
-    Ok(false)
-}
-
 #[inline(always)]
 fn unpadded_length<S: Simd>(simd: S, bytes: &[u8], width: usize) -> usize {
-    let Some(vector) = bytes.first_chunk::<64>().filter(|_| (1..=64).contains(&width)) else {
-        return Encoding::PaddedBinary.to_utf8(&bytes[..width]).len();
-    };
-    let filled = u8x64::load_array_ref(simd, vector).simd_ne(0).to_bitmask() & u64::MAX >> (64 - width);
-    64 - filled.leading_zeros() as usize
+    let mut length = 0;
+    for start in (0..width).step_by(64) {
+        let Some(vector) = bytes[start..].first_chunk() else {
+            return Encoding::PaddedBinary.to_utf8(&bytes[..width]).len();
+        };
+        let filled =
+            u8x64::load_array_ref(simd, vector).simd_ne(0).to_bitmask() << 64_usize.saturating_sub(width - start);
+        length = select_unpredictable(
+            filled == 0,
+            length,
+            width.min(start + 64).wrapping_sub(filled.leading_zeros() as usize),
+        );
+    }
+    length
 }
 
 #[inline(always)]

@@ -18,9 +18,8 @@ pub const CORRUPT: u32 = u32::MAX;
 pub struct Lexicon {
     memo: AnyMemo,
     long: Book,
-    /// Room for a batch of keys, and for its text if that must be narrowed.
+    /// Room for a batch of keys.
     keys: Vec<u64>,
-    scratch: Vec<u8>,
     /// Since the keys were last widened: the strings seen, and those that a wider key would hold.
     seen: usize,
     too_long: usize,
@@ -53,21 +52,13 @@ impl Lexicon {
     }
 
     fn new(memo: Memo<2>) -> Self {
-        Self {
-            memo: AnyMemo::Short(memo),
-            long: Book::default(),
-            keys: Vec::new(),
-            scratch: Vec::new(),
-            seen: 0,
-            too_long: 0,
-        }
+        Self { memo: AnyMemo::Short(memo), long: Book::default(), keys: Vec::new(), seen: 0, too_long: 0 }
     }
 
     pub fn size(&self) -> usize {
         with_memo!(&self.memo, memo => memo.size())
     }
 
-    /// UTF-8, unless the strings are binary.
     #[inline]
     pub fn string(&self, number: u32) -> &[u8] {
         with_memo!(&self.memo, memo => {
@@ -82,36 +73,38 @@ impl Lexicon {
         with_memo!(&mut self.memo, memo => memo.number(&any_key(&string, &mut self.long)?))
     }
 
-    /// False if some rows were NumPy text beyond ASCII, which is slow to number.
-    pub fn number_all(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<bool> {
-        let (mut quick, mut done) = (true, 0);
-        while done < out.len() {
-            let end = out.len().min(done + self.batch());
-            let (rows, out) = (rows.start + done..rows.start + end, &mut out[done..end]);
-            let (long, too_long, mut corrupt) = (&mut self.long, &mut self.too_long, Vec::new());
-            with_memo!(&mut self.memo, memo => {
-                let keys = room_for(&mut self.keys, out.len());
-                let width = size_of_val(&keys[0]);
-                quick &= write_keys(text, rows.clone(), &mut self.scratch, keys, &mut |index, string| {
-                    corrupt.extend(string.is_none().then_some(index));
-                    let string = string.unwrap_or_default();
-                    *too_long += usize::from((width..WIDEST).contains(&string.len()));
-                    any_key(string, long)
-                })?;
-                memo.number_all(keys, text.following(rows), out)?;
-            });
-            corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
-            (done, self.seen) = (end, self.seen + out.len());
-            // A wider key slows every row, so it must spare a fair share of them the book.
-            if self.too_long > self.seen / 64 {
-                self.widen()?;
-            }
+    pub fn number_all(&mut self, text: &Text, mut rows: Range<usize>, mut out: &mut [u32]) -> Result<()> {
+        while let Some(out) = out.split_off_mut(..rows.len().min(self.batch())).filter(|out| !out.is_empty()) {
+            let batch = rows.start..rows.start + out.len();
+            rows.start = batch.end;
+            self.number_batch(text, batch.clone(), text.following(batch), out)?;
         }
-        Ok(quick)
+        Ok(())
     }
 
-    /// A short first batch finds the width that suits. Wide keys, and their text, fill the cache sooner.
-    fn batch(&self) -> usize {
+    /// `next` is what the caller will read next.
+    pub fn number_batch(&mut self, text: &Text, rows: Range<usize>, next: &[u8], out: &mut [u32]) -> Result<()> {
+        let (long, too_long, mut corrupt) = (&mut self.long, &mut self.too_long, Vec::new());
+        with_memo!(&mut self.memo, memo => {
+            let keys = room_for(&mut self.keys, out.len());
+            let width = size_of_val(&keys[0]);
+            write_keys(text, rows, next, keys, &mut |index, string| {
+                corrupt.extend(string.is_none().then_some(index));
+                let string = string.unwrap_or_default();
+                *too_long += usize::from((width..WIDEST).contains(&string.len()));
+                any_key(string, long)
+            })?;
+            memo.number_all(keys, next, out)?;
+        });
+        corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
+        self.seen += out.len();
+        // A wider key slows every row, so it must spare a fair share of them the book.
+        if self.too_long > self.seen / 64 { self.widen() } else { Ok(()) }
+    }
+
+    /// How many rows to number at once. A short first batch finds the width that suits, and wide keys
+    /// fill the cache sooner.
+    pub fn batch(&self) -> usize {
         match self.memo {
             _ if self.seen == 0 => 16,
             AnyMemo::Long(_) => BATCH / 4,
@@ -121,10 +114,10 @@ impl Lexicon {
 
     /// Writes 0 for a string that is unknown.
     pub fn find_all(&self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
-        let (mut keys, mut scratch) = (Vec::new(), Vec::new());
+        let mut keys = Vec::new();
         with_memo!(&self.memo, memo => runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| {
             let keys = room_for(&mut keys, out.len());
-            write_keys(text, rows, &mut scratch, keys, &mut |_, string| {
+            write_keys(text, rows, &[], keys, &mut |_, string| {
                 let in_book = || long_key(string.and_then(|string| self.long.find(string)).unwrap_or(0));
                 Ok(string.and_then(key_of).unwrap_or_else(in_book))
             })?;

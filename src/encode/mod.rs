@@ -6,6 +6,7 @@
 
 mod aliases;
 mod book;
+mod code_points;
 mod coder;
 mod grouper;
 mod joint;

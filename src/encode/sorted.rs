@@ -116,7 +116,7 @@ impl Sorted {
 
     fn of_text<'a>(encoding: Encoding, coders: impl Iterator<Item = &'a Coder<'a>>, codes: usize) -> Result<Self> {
         let (strings, places) =
-            gather(coders, codes, |coder, code| coder.lexicon().map_or(&[][..], |lexicon| lexicon.string(code)))?;
+            gather(coders, codes, |coder, code| coder.text.as_ref().map_or(&[][..], |text| text.string(code)))?;
         // Most comparisons are settled by the few bytes that follow what all strings share. The
         // empty string, which is also what lies under a null, sorts first whatever that is.
         let mut filled = strings.iter().filter(|string| !string.is_empty());

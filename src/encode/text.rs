@@ -1,82 +1,78 @@
-//! Codes strings without making an object for any of them. Where a row has a form that is quicker
-//! to look up than its text, that form is an alias.
+//! Codes strings without making an object for any of them.
 
 use std::ops::Range;
 
-use super::memo::BATCH;
-use super::{Aliases, Lexicon, Memo};
+use super::code_points::CodePoints;
+use super::{Aliases, BATCH, Lexicon, Memo};
 use crate::column::{Encoding, Strings, Text};
 use crate::error::Result;
 use crate::machine::runs;
 
 pub struct TextCoder {
     pub lexicon: Lexicon,
-    shortcut: Shortcut,
+    /// For NumPy's `U` strings, which the lexicon then holds in a narrowed form.
+    code_points: Option<CodePoints>,
+    views: Option<Views>,
+    views_differ: bool,
 }
 
-enum Shortcut {
-    Untried,
-    /// The string views at this address. After a gather, rows with one label share one view.
-    Views(usize, Memo<2>, Aliases<u32>),
-    /// NumPy's code points as they are, which saves converting each row to UTF-8.
-    CodePoints(Box<Lexicon>, Aliases<u32>),
-    None,
+/// After a gather, rows with one label share one string view, which is quicker to look up than its text.
+struct Views {
+    /// Where the views lie. One means something else in another chunk, unless it holds its string whole.
+    address: usize,
+    memo: Memo<2>,
+    aliases: Aliases<u32>,
 }
 
 impl TextCoder {
     /// `rows` is how many this coder will see in all.
     pub fn new(rows: usize) -> Result<Self> {
-        Ok(Self { lexicon: Lexicon::for_rows(rows)?, shortcut: Shortcut::Untried })
+        Ok(Self { lexicon: Lexicon::for_rows(rows)?, code_points: None, views: None, views_differ: false })
+    }
+
+    /// UTF-8, unless the strings are binary.
+    #[inline]
+    pub fn string(&self, code: u32) -> &[u8] {
+        self.code_points.as_ref().map_or_else(|| self.lexicon.string(code), |code_points| code_points.string(code))
+    }
+
+    /// Writes this coder's code for each of another's strings, if they are kept in the same form.
+    pub fn twins(&self, other: &Self, out: &mut [u32]) -> Result<()> {
+        let unit = |coder: &Self| coder.code_points.as_ref().map(|code_points| code_points.unit);
+        if unit(self) == unit(other) { self.lexicon.twins(&other.lexicon, out) } else { Ok(()) }
     }
 
     pub fn encode(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
-        if let Strings::Views(views, _) = text.strings {
-            // A view means something else in another chunk, unless it holds its string whole.
-            let fits = |memo: &Memo<2>| memo.keys().iter().all(|&view| bytemuck::cast::<_, [u32; 4]>(view)[0] <= 12);
-            match &mut self.shortcut {
-                Shortcut::Views(address, memo, _) if *address == views.as_ptr().addr() || fits(memo) => {
-                    *address = views.as_ptr().addr();
-                }
-                Shortcut::None => {}
-                stale => {
-                    *stale = Shortcut::Views(views.as_ptr().addr(), Memo::for_rows(views.len())?, Aliases::default())
-                }
-            }
+        if text.encoding == Encoding::PaddedUcs4 {
+            return self.code_points.get_or_insert_with(CodePoints::new).number_all(&mut self.lexicon, text, rows, out);
         }
-        runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| self.encode_batch(text, rows, out))
+        let views = match text.strings {
+            Strings::Views(views, _) => bytemuck::try_cast_slice(views).ok(),
+            _ => None,
+        };
+        runs(rows, BATCH).zip(out.chunks_mut(BATCH)).try_for_each(|(rows, out)| match views {
+            Some(views) if !self.views_differ => self.encode_views(text, views, rows, out),
+            _ => self.lexicon.number_all(text, rows, out),
+        })
     }
 
-    fn encode_batch(&mut self, text: &Text, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
-        let lexicon = &mut self.lexicon;
-        let read = |firsts: &[usize], codes: &mut [u32]| {
-            let number = |(code, first): (&mut u32, &usize)| {
-                lexicon.number(text, rows.start + first).map(|number| *code = number)
-            };
-            codes.iter_mut().zip(firsts).try_for_each(number)
+    fn encode_views(&mut self, text: &Text, views: &[[u64; 2]], rows: Range<usize>, out: &mut [u32]) -> Result<()> {
+        let is_whole = |&view: &[u64; 2]| bytemuck::cast::<_, [u32; 4]>(view)[0] <= 12;
+        self.views.take_if(|known| known.address != views.as_ptr().addr() && !known.memo.keys().iter().all(is_whole));
+        let Views { address, memo, aliases } = match &mut self.views {
+            Some(known) => known,
+            none => none.insert(Views { address: 0, memo: Memo::for_rows(views.len())?, aliases: Aliases::default() }),
         };
-        match (&mut self.shortcut, &text.strings) {
-            (Shortcut::Views(_, memo, aliases), Strings::Views(views, _)) => {
-                let Ok(keys) = bytemuck::try_cast_slice(&views[rows.clone()]) else {
-                    return self.lexicon.number_all(text, rows, out).map(drop);
-                };
-                memo.number_all(keys, text.following(rows.clone()), out)?;
-                aliases.learn(out, memo.size(), read)?;
-                aliases.resolve_in_place(out);
-                if !aliases.repeat(self.lexicon.size()) {
-                    self.shortcut = Shortcut::None;
-                }
-            }
-            (Shortcut::CodePoints(raw, aliases), strings) => {
-                raw.number_all(&Text { strings: strings.clone(), encoding: Encoding::Binary }, rows.clone(), out)?;
-                aliases.learn(out, raw.size(), read)?;
-                aliases.resolve_in_place(out);
-            }
-            _ => {
-                if !self.lexicon.number_all(text, rows, out)? {
-                    self.shortcut = Shortcut::CodePoints(Lexicon::for_rows(usize::MAX)?.into(), Aliases::default());
-                }
-            }
-        }
+        *address = views.as_ptr().addr();
+        memo.number_all(&views[rows.clone()], text.following(rows.clone()), out)?;
+        aliases.learn(out, memo.size(), |firsts, codes| {
+            let mut pairs = codes.iter_mut().zip(firsts);
+            pairs.try_for_each(|(code, first)| {
+                self.lexicon.number(text, rows.start + first).map(|number| *code = number)
+            })
+        })?;
+        aliases.resolve_in_place(out);
+        self.views_differ = !aliases.repeat(self.lexicon.size());
         Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! The values of eight subsets at once, one in each lane of a vector.
 //!
-//! This is [`Comparison::value`](super::Comparison::value) without a branch, for a pool of fewer
+//! This is [`Comparison::outcome`](super::Comparison::outcome) without a branch, for a pool of fewer
 //! than [`SMALL_COUNT`](super::SMALL_COUNT) items, and it gives the same bits.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::{Formula, Measure, Terms};
+use crate::tally::FIRST_BIN;
 
 pub const LANES: usize = 8;
 
@@ -18,18 +19,52 @@ pub trait Lanes<S: Simd> {
     fn terms(&self, group: usize, column: usize) -> impl Terms<f64x8<S>>;
 }
 
-/// NaN where the measure is undefined. `width` is the tally's.
+/// The value, or NaN where the measure is undefined, and the column that it is from, or NaN where no
+/// bin gives one. `width` is the tally's.
 #[inline(always)]
-pub fn values<S: Simd>(simd: S, lanes: &impl Lanes<S>, measure: Measure, width: usize) -> f64x8<S> {
-    let mut worst = f64x8::splat(simd, f64::NAN);
+pub fn outcome<S: Simd>(simd: S, lanes: &impl Lanes<S>, measure: Measure, width: usize) -> (f64x8<S>, f64x8<S>) {
+    let (formula, first) = measure.definition();
+    let mut worst =
+        (f64x8::splat(simd, f64::NAN), f64x8::splat(simd, if first == FIRST_BIN { f64::NAN } else { first as f64 }));
     for column in measure.columns(width) {
-        let ratio = super::with_constant!(measure.definition().0, FORMULA => ratio(simd, lanes, FORMULA, column));
-        worst = (ratio.simd_lt(worst) | worst.is_nan()).select(ratio, worst);
-        if worst.simd_eq(0.0).all_true() {
+        let ratio = super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column));
+        let is_worse = ratio.simd_lt(worst.0) | (worst.0.is_nan() & !ratio.is_nan());
+        worst = (is_worse.select(ratio, worst.0), is_worse.select(f64x8::splat(simd, column as i32 as f64), worst.1));
+        if first == FIRST_BIN && worst.0.simd_eq(0.0).all_true() {
             break;
         }
     }
     worst
+}
+
+/// Writes subsets x groups, for as many subsets as there is room for: each group's metric in that
+/// subset's column, or NaN where it has none.
+#[inline(always)]
+pub fn write_metrics<S: Simd>(
+    simd: S,
+    lanes: &impl Lanes<S>,
+    measure: Measure,
+    width: usize,
+    columns: f64x8<S>,
+    out: &mut [f64],
+) {
+    let groups = lanes.groups();
+    for group in 0..groups {
+        let mut metrics = f64x8::splat(simd, f64::NAN);
+        for column in measure.columns(width) {
+            let wanted = columns.simd_eq(column as i32 as f64);
+            if wanted.any_true() {
+                let (numerator, denominator) = measure.definition().0.terms(&lanes.terms(group, column));
+                metrics =
+                    (wanted & lanes.has(group) & denominator.simd_ne(0.0)).select(numerator / denominator, metrics);
+            }
+        }
+        for (lane, metric) in metrics.to_array().into_iter().enumerate() {
+            if let Some(out) = out.get_mut(lane * groups + group) {
+                *out = metric;
+            }
+        }
+    }
 }
 
 #[inline(always)]

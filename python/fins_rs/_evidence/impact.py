@@ -81,15 +81,11 @@ class AdverseImpact(Result, ByLabel[Impact]):
         self._report = report
 
         impacts = {label: _compare(ours, counts[reference], label == reference) for label, ours in counts.items()}
-        for index, label in enumerate(counts) if strata else ():
-            if strata and label != reference:
-                ratio, p, homogeneity = two_by_two.stratified(
-                    strata.of(index), strata.of(list(counts).index(reference))
-                )
-                reverse = (ratio - 1) * (impacts[label].ratio - 1) < -1e-12
-                impacts[label] = replace(
-                    impacts[label], mh_ratio=ratio, mh_p=p, homogeneity_p=homogeneity, strata_reverse=reverse
-                )
+        if strata:
+            theirs = strata.of(list(counts).index(reference))
+            for index, label in enumerate(counts):
+                if label != reference:
+                    impacts[label] = _stratified(impacts[label], strata.of(index), theirs)
         for test in ("z_p", "fisher_p", "mid_p", "mh_p"):
             adjusted: list[Any] = two_by_two.holm([getattr(impact, test) for impact in impacts.values()])
             impacts = {
@@ -140,6 +136,12 @@ def _compare(group: Counts, reference: Counts, is_reference: bool) -> Impact:
         shortfall_to_reference=float(group.size * reference.rate - group.selected),
         one_move_reverses=two_by_two.reverses(group, reference),
     )
+
+
+def _stratified(impact: Impact, group: Array, reference: Array) -> Impact:
+    ratio, p, homogeneity = two_by_two.stratified(group, reference)
+    reverse = (ratio - 1) * (impact.ratio - 1) < -1e-12
+    return replace(impact, mh_ratio=ratio, mh_p=p, homogeneity_p=homogeneity, strata_reverse=reverse)
 
 
 class _Strata:

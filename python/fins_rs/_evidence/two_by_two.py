@@ -2,7 +2,9 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,17 +77,32 @@ def exact_tests(group: Counts, reference: Counts) -> tuple[float, float]:
         return 1.0, 0.5
     mode = (taken + 1) * (group.size + 1) // (total + 2)
 
-    def up_to(level: float) -> float:
-        """The probability of the tables that are at most that probable, the mode's aside."""
-        rising, falling = range(least, mode), range(mode + 1, most + 1)
-        low = bisect_left(rising, True, key=lambda k: bool(law.pmf(k, *shape) > level))
-        high = bisect_left(falling, True, key=lambda k: bool(law.pmf(k, *shape) <= level))
-        left = law.cdf(least + low - 1, *shape) if low else 0.0
-        return float(left + (law.sf(mode + high, *shape) if high < len(falling) else 0.0))
+    pmf, cdf, sf = (cache(partial(_at, function, shape)) for function in (law.pmf, law.cdf, law.sf))
 
-    observed, peak = law.pmf([group.selected, mode], *shape)
-    fisher = 1.0 if peak <= observed * (1 + _TIE) else min(up_to(observed * (1 + _TIE)), 1.0)
-    return fisher, (fisher + up_to(observed * (1 - _TIE))) / 2
+    def rough(k: int) -> float:
+        """The table's log-probability, less a constant. SciPy's exact one takes a hundred times as long."""
+        return -sum(math.lgamma(cell + 1) for cell in (k, group.size - k, taken - k, reference.size - taken + k))
+
+    ours, slack = rough(group.selected), 10 * _TIE + 1e-14 * math.lgamma(total + 1)
+
+    def exceeds(k: int, factor: float) -> bool:
+        """Whether the table is more than `factor` times as probable as ours; `factor` is close to 1."""
+        gap = rough(k) - ours
+        return gap > 0 if abs(gap) > slack else pmf(k) > factor * pmf(group.selected)
+
+    def up_to(factor: float) -> float:
+        """The probability of the tables that do not exceed ours, the mode's aside."""
+        rising, falling = range(least, mode), range(mode + 1, most + 1)
+        low = bisect_left(rising, True, key=lambda k: exceeds(k, factor))
+        high = bisect_left(falling, True, key=lambda k: not exceeds(k, factor))
+        return (cdf(least + low - 1) if low else 0.0) + (sf(mode + high) if high < len(falling) else 0.0)
+
+    fisher = min(up_to(1 + _TIE), 1.0) if exceeds(mode, 1 + _TIE) else 1.0
+    return fisher, (fisher + up_to(1 - _TIE)) / 2
+
+
+def _at(function: Callable[..., float], shape: tuple[int, int, int], k: int) -> float:
+    return float(function(k, *shape))
 
 
 def reverses(group: Counts, reference: Counts) -> bool:
@@ -122,8 +139,7 @@ def stratified(group: Array, reference: Array) -> tuple[float, float, float]:
 def holm(p_values: list[float]) -> list[float]:
     """Holm's adjustment over those that are not NaN."""
     adjusted = np.array(p_values, float)
-    if (tested := ~np.isnan(adjusted)).any():
-        multipletests = require("statsmodels.stats.multitest", "stats").multipletests
-        with np.errstate(divide="ignore"):
-            adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    # statsmodels has this too, but collects all of Python's garbage on each call.
+    order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
+    adjusted[order] = np.minimum(np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1)
     return [float(p) for p in adjusted]

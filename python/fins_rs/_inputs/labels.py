@@ -41,6 +41,10 @@ class Categories:
     def labels(self) -> list[Any]:
         return self._labels if isinstance(self._labels, list) else as_list(self._labels)
 
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return dict(zip(self.labels, range(len(self.labels)), strict=True))
+
     def __call__(self, codes: list[Any]) -> list[Any]:
         labels = self.labels
         return [None if code is None else labels[code] for code in codes]

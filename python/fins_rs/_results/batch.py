@@ -109,14 +109,16 @@ class Batch(Result):
         return self._whole.settings
 
     def by_group(self, measure: str) -> Array:
-        """Every group's metric, as subsets x groups. A calibrated measure shows each worst bin."""
+        """Every group's metric, as read-only subsets x groups. A calibrated measure shows each worst bin."""
         position = self._position(measure)
         if not self._by_group:
             raise InputError("this batch did not keep the groups' metrics; ask for it with by_group=True")
-        if not len(self):
-            return np.empty((0, len(self.groups)))
-        metrics = self._metrics.reshape(len(self), len(self._whole), -1)[:, position]
-        return metrics[:, self._strata.kept] if self._strata else metrics.copy()
+        if not self._metrics:
+            return np.empty((len(self), len(self.groups)))
+        metrics = self._metrics[position].reshape(len(self), -1)
+        if self._strata and len(self._strata.kept) < metrics.shape[1]:
+            return metrics[:, self._strata.kept]
+        return metrics
 
     def _ranked(self, measure: str, n: int) -> list[int]:
         values = self[measure]

@@ -47,6 +47,21 @@ class Rows:
             ranks.append(ranks_of(renamed, attributes[name].labels)[old])
         return Rows(attributes, ranks, self.layout, self.sides)
 
+    def under(self, attributes: Attributes) -> "Rows | None":
+        """These rows by other labels, if adding them to rows that have those would leave the labels as they are."""
+        known, ranks = {}, []
+        for (name, ours), old in zip(self.attributes.items(), self.ranks, strict=True):
+            theirs = attributes[name]
+            if not isinstance(theirs, Categories) or not theirs.labels:
+                return None
+            positions = [*map(theirs.positions.get, ours.labels)]
+            takes_over = ours.declared and not theirs.declared and len(ours.labels) == len(theirs.labels)
+            if None in positions or takes_over or _differ_in_type(theirs, ours):
+                return None
+            known[name] = theirs
+            ranks.append(np.array([*positions, -1], np.int32)[old])
+        return Rows(known, ranks, self.layout, self.sides)
+
     def __add__(self, other: "Rows") -> "Rows":
         """The rows of both, under shared labels. Making a tally of them adds up the equal ones."""
         attributes, ranks = {}, []
@@ -63,15 +78,20 @@ class Rows:
 
 
 def _categories(groups: _core.Groups, attribute: int, decoder: Decoder) -> tuple[Categories, Array]:
+    if isinstance(decoder, Categories) and decoder.declared:
+        return decoder, np.array([-1 if code is None else code for code in groups.labels(attribute)], np.int32)
     labels = decoded(groups, attribute, decoder)
-    if not (isinstance(decoder, Categories) and decoder.declared):
-        _, firsts = np.unique(groups.ranks(attribute), return_index=True)
-        decoder = Categories([labels[row] for row in firsts.tolist() if labels[row] is not None], declared=False)
-    return decoder, ranks_of(labels, decoder.labels)[:-1]
+    _, firsts = np.unique(groups.ranks(attribute), return_index=True)
+    found = Categories([labels[row] for row in firsts.tolist() if labels[row] is not None], declared=False)
+    return found, ranks_of(labels, found.labels)[:-1]
+
+
+def _differ_in_type(ours: Categories, theirs: Categories) -> bool:
+    return bool(ours.labels and theirs.labels) and family(ours.labels[0]) != family(theirs.labels[0])
 
 
 def _union(name: str, ours: Categories, theirs: Categories) -> Categories:
-    if ours.labels and theirs.labels and family(ours.labels[0]) != family(theirs.labels[0]):
+    if _differ_in_type(ours, theirs):
         raise InputError(
             f"{name!r} has labels such as {ours.labels[0]!r} in one part and {theirs.labels[0]!r} in another;"
             " an attribute's labels must be of one type, so convert them"

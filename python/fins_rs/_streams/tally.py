@@ -112,17 +112,20 @@ class Tally:
                 self._counted = more
                 return
             _check_alike(counted, more)
-            both = counted.tally.plus(more.tally, self._missing) if counted.attributes == more.attributes else None
-            if both is None:
-                self._counted = self._merged(counted, more)
-            else:
-                self._counted = _Counted(
-                    both, counted.attributes, counted.plan, counted.settings, _still_unmatched(counted, more)
-                )
+            self._counted = _Counted(
+                *self._sum(counted, more), counted.plan, counted.settings, _still_unmatched(counted, more)
+            )
 
-    def _merged(self, ours: _Counted, theirs: _Counted) -> _Counted:
-        rows = Rows.of(ours.tally, ours.attributes) + Rows.of(theirs.tally, theirs.attributes)
-        return _Counted(*rows.tally(self._missing), ours.plan, ours.settings, _still_unmatched(ours, theirs))
+    def _sum(self, ours: _Counted, theirs: _Counted) -> tuple[_core.Tally, Attributes]:
+        """The core adds tallies whose labels it can compare; the rest are added by label here."""
+        if ours.attributes == theirs.attributes and (both := ours.tally.plus(theirs.tally, self._missing)):
+            return both, ours.attributes
+        rows = Rows.of(theirs.tally, theirs.attributes)
+        if (known := rows.under(ours.attributes)) and (
+            both := ours.tally.plus(known.tally(self._missing)[0], self._missing)
+        ):
+            return both, ours.attributes
+        return (Rows.of(ours.tally, ours.attributes) + rows).tally(self._missing)
 
     def __add__(self, other: "Tally") -> "Tally":
         if not isinstance(other, Tally):

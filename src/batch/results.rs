@@ -1,0 +1,125 @@
+//! What is asked of a batch, and the arrays that threads fill with the answer.
+
+use std::ops::Range;
+
+use crate::error::{Error, Limit, Result};
+use crate::machine::{memory, threads};
+use crate::measure::{Comparison, Measure, Undefined};
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub measures: &'a [Measure],
+    /// Whether to keep every group's metric too.
+    pub by_group: bool,
+}
+
+#[derive(Debug)]
+pub struct Batch {
+    /// For each measure, its value for every subset.
+    pub values: Vec<Vec<f64>>,
+    /// For each measure, subsets x groups. They are empty unless they were asked for.
+    pub metrics: Vec<Vec<f64>>,
+    pub sizes: Vec<u64>,
+    /// How many items tie at each top-k's cut.
+    pub tied: Vec<u64>,
+}
+
+/// One thread's stretch of a batch, which it fills in order.
+pub struct Share<'a> {
+    pub request: Request<'a>,
+    pub subsets: Range<usize>,
+    pub groups: usize,
+    /// How many of the subsets have been written.
+    pub filled: usize,
+    /// Each measure's values and metrics.
+    pub measures: Vec<(&'a mut [f64], &'a mut [f64])>,
+    pub sizes: &'a mut [u64],
+    pub tied: &'a mut [u64],
+}
+
+impl Request<'_> {
+    /// About how many nanoseconds measuring takes, for subsets that hold `items` in all.
+    pub(super) fn work(&self, subsets: usize, items: usize, groups: usize) -> usize {
+        items + subsets * self.measures.len() * (40 + if self.by_group { groups } else { 0 })
+    }
+
+    /// Runs `task` on a share for each piece of the subsets. The pieces cover them, in order.
+    pub(super) fn fill<T: Send>(
+        self,
+        pieces: Vec<Range<usize>>,
+        groups: usize,
+        work: usize,
+        task: impl Fn(&mut Share) -> Result<T> + Sync,
+    ) -> Result<(Batch, Vec<T>)> {
+        let (subsets, each) = (pieces.last().map_or(0, |piece| piece.end), if self.by_group { groups } else { 0 });
+        Limit::ResultValues.check(subsets.saturating_mul(self.measures.len() * each.max(1)))?;
+        let arrays = |length| self.measures.iter().map(|_| memory::zeroed(length)).collect::<Result<Vec<_>>>();
+        let (values, metrics) = (arrays(subsets)?, arrays(subsets * each)?);
+        let mut batch = Batch { values, metrics, sizes: memory::zeroed(subsets)?, tied: memory::zeroed(subsets)? };
+
+        fn take<'a, T>(rest: &mut &'a mut [T], length: usize) -> &'a mut [T] {
+            rest.split_off_mut(..length).unwrap_or_default()
+        }
+        let mut measures: Vec<_> =
+            batch.values.iter_mut().zip(&mut batch.metrics).map(|(a, b)| (&mut a[..], &mut b[..])).collect();
+        let (mut sizes, mut tied) = (batch.sizes.as_mut_slice(), batch.tied.as_mut_slice());
+        let share = |subsets: Range<usize>| Share {
+            request: self,
+            groups,
+            filled: 0,
+            measures: measures
+                .iter_mut()
+                .map(|(a, b)| (take(a, subsets.len()), take(b, subsets.len() * each)))
+                .collect(),
+            sizes: take(&mut sizes, subsets.len()),
+            tied: take(&mut tied, subsets.len()),
+            subsets,
+        };
+        let results = threads::map(pieces.into_iter().map(share).collect(), work, |mut share| task(&mut share))?;
+        Ok((batch, results))
+    }
+}
+
+impl<'a> Share<'a> {
+    /// Room for one subset's size and ties, and for no measure.
+    pub fn single([size, tied]: &'a mut [u64; 2]) -> Self {
+        let (request, sizes, tied) =
+            (Request { measures: &[], by_group: false }, std::slice::from_mut(size), std::slice::from_mut(tied));
+        Self { request, subsets: 0..1, groups: 0, filled: 0, measures: Vec::new(), sizes, tied }
+    }
+
+    #[inline]
+    pub fn push(&mut self, comparison: &Comparison) -> Result<()> {
+        if !comparison.total.is_finite() {
+            return Err(Error::SumOverflow);
+        }
+        self.sizes[self.filled] = comparison.size;
+        for ((values, metrics), &measure) in self.measures.iter_mut().zip(self.request.measures) {
+            let (column, ratio) = comparison.outcome(measure);
+            values[self.filled] = ratio.map_or(f64::NAN, |ratio| ratio.value);
+            match metrics.get_mut(self.filled * self.groups..(self.filled + 1) * self.groups) {
+                Some(metrics) if ratio == Err(Undefined::NoBin) => metrics.fill(f64::NAN),
+                Some(metrics) => comparison.write_metrics(measure.definition().0, column, metrics),
+                None => {}
+            }
+        }
+        self.filled += 1;
+        Ok(())
+    }
+
+    /// Moves entry `i` to `places[i]`.
+    pub fn send_to(&mut self, places: &[usize]) -> Result<()> {
+        fn scatter<T: Copy>(entries: &mut [T], places: &[usize]) -> Result<()> {
+            let (width, mut copy) = (entries.len() / places.len(), memory::with_capacity(entries.len())?);
+            copy.extend_from_slice(entries);
+            for (entry, &place) in copy.chunks(width.max(1)).zip(places) {
+                entries[place * width..][..width].copy_from_slice(entry);
+            }
+            Ok(())
+        }
+        for (values, metrics) in &mut self.measures {
+            scatter(values, places).and_then(|()| scatter(metrics, places))?;
+        }
+        scatter(self.sizes, places).and_then(|()| scatter(self.tied, places))
+    }
+}
