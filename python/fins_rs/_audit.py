@@ -1,13 +1,11 @@
 """One audit of one subset."""
 
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._core import is_native
 from ._errors import InputError
 from ._inputs.arguments import Arguments, Attributes, Missing, Ties, plain_labels, refuse_unmatched
 from ._inputs.containers import Column
@@ -66,42 +64,40 @@ def audit(
 
 _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
 _COLUMNS = frozenset(["indices", "scores", "condition", "counts", "selected_counts"])
+#: The plan, layout and settings of a call.
+_Meaning: TypeAlias = tuple[Plan, _core.Layout, dict[str, Any] | None]
+#: By the measure, whether `selected` is None, and the names of the other arguments.
+_KNOWN: dict[tuple[Any, ...], _Meaning] = {}
 
 
 def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
     # What plain arrays mean follows from their names alone, and on a small input working that out
     # again would take as long as the audit.
-    if (
-        (selected is None or is_native(selected))
-        and (not options or all(map(is_native, options.values())))
-        and (labels := plain_labels(groups, "groups"))
-        and (known := _interpret(name, selected is None, *options))
+    call = (name, selected is None, *options)
+    if (known := _KNOWN.get(call) or (_COLUMNS.issuperset(options) and _interpret(call))) and (
+        labels := plain_labels(groups, "groups")
     ):
-        chosen, layout, way, settings = known
-        get = options.get
-        source: _core.Source = labels[0], get("scores"), get("condition"), None, get("counts"), None, layout, "exclude"
-        tally, values, _ = _core.audit(source, (way, get(way, selected), None), chosen.codes)
-        if tally.rows:
-            return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, 0, settings))
+        chosen, layout, settings = known
+        if (found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes)) and found[0].rows:
+            return Measure(name, found[1][0], Report(found[0], labels[1], "exclude", chosen, found[1], 0, settings))
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
     return run(Arguments(groups, selected, (name,), **options))[name]
 
 
-@lru_cache(maxsize=256)
-def _interpret(
-    name: str, unselected: bool, *options: str
-) -> tuple[Plan, _core.Layout, str, dict[str, Any] | None] | None:
-    """The plan, layout, way and settings of a call on arrays. None unless it reads them all as columns."""
-    if not _COLUMNS.issuperset(options):
-        return None
+def _interpret(call: tuple[Any, ...]) -> _Meaning | None:
+    """None unless the call is sound, and reads all its arguments as columns."""
+    name, unselected, *options = call
     column = np.empty(0)
     columns: dict[str, Any] = dict.fromkeys(options, column)
     given = Arguments(column, None if unselected else column, (name,), **columns)
-    chosen, way = given.plan(), given.way_name()
+    try:
+        chosen, _ = given.plan(), given.way_name()
+    except InputError:
+        return None
     if not chosen.needs.issuperset(columns.keys() & {"scores", "condition"}):
         return None
-    return chosen, given.source(chosen)[0][6], way, _settings(given, chosen)
+    return _KNOWN.setdefault(call, (chosen, given.source(chosen)[0][6], _settings(given, chosen)))
 
 
 def _settings(given: Arguments, plan: Plan) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeGuard, final
 
 import numpy as np
@@ -50,6 +50,7 @@ class Layout:
 class Groups:
     labelled: int
     def labels(self, attribute: int) -> list[Any]: ...
+    def positions(self, attribute: int) -> NDArray[np.int32]: ...
     def ranks(self, attribute: int) -> NDArray[np.uint32]: ...
 
 @final
@@ -92,6 +93,9 @@ class PairScan:
     def pairs(self, pairs: list[Sequence[int]], distances: _Floats | None) -> list[list[float]]: ...
 
 def audit(source: Source, way: _Way, measures: bytes) -> tuple[Tally, list[float], int]: ...
+def audit_arrays(
+    groups: _Named, selected: object, options: Mapping[str, Any], layout: Layout, measures: bytes, /
+) -> tuple[Tally, list[float], int] | None: ...
 def audit_strata(
     source: Source, by: _Named, way: _Way, measures: bytes, by_group: bool
 ) -> tuple[BatchArrays, Groups, Tally, NDArray[np.uint32], int]: ...

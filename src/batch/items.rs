@@ -27,14 +27,13 @@ pub enum PackedKeys {
 macro_rules! with_keys {
     ($packed:expr, $keys:ident => $body:expr) => {
         match $packed {
-            $crate::batch::items::PackedKeys::U8($keys) => $body,
-            $crate::batch::items::PackedKeys::U16($keys) => $body,
+            PackedKeys::U8($keys) => $body,
+            PackedKeys::U16($keys) => $body,
             #[allow(clippy::useless_conversion)]
-            $crate::batch::items::PackedKeys::U32($keys) => $body,
+            PackedKeys::U32($keys) => $body,
         }
     };
 }
-pub(super) use with_keys;
 
 impl PackedKeys {
     #[inline(always)]

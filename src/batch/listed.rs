@@ -5,12 +5,13 @@ use std::ops::Range;
 use super::items::{Detail, Rows};
 use super::members::{Members, Picker};
 use super::sheet::{STAGE, Sheet};
-use super::slate::{Shape, Slate};
+use super::slate::Shape;
+use super::staged::Staged;
 use super::tile::Tile;
 use super::{Pool, Share};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
-use crate::machine::{BLOCK, interrupt, runs};
+use crate::machine::{interrupt, runs};
 use crate::measure::lanes::LANES;
 
 pub struct Listed<'a> {
@@ -20,18 +21,10 @@ pub struct Listed<'a> {
     pub picker: &'a mut Picker,
 }
 
-/// A tile's items, on their way into it.
-struct Staged {
-    keys: [u32; LANES * STAGE],
-    scores: [f64; LANES * STAGE],
-    slates: [Slate; LANES],
-}
-
 impl Listed<'_> {
     /// Subset `i` is rows `ends[i]..ends[i + 1]` of the members.
     pub fn run(&mut self, ends: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
-        let mut tiling =
-            tile.map(|tile| (tile, Box::new(Staged { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] })));
+        let mut tiling = tile.map(|tile| (tile, Staged::new()));
         for subsets in runs(share.subsets.clone(), LANES) {
             let own_ends = &ends[subsets.start..=subsets.end];
             // Whatever goes wrong in a tile is met again, and named, one subset at a time.
@@ -61,15 +54,15 @@ impl Listed<'_> {
     #[inline]
     fn pick(&mut self, rows: Range<usize>) -> Result<()> {
         let Pool { items, ids, .. } = self.pool;
-        // What is fetched for a large subset would be gone from the cache before it was used.
-        match rows.len() <= 2 * BLOCK {
+        // A small pool is in the cache already.
+        match items.length > 1 << 17 {
             true => self.picker.pick(self.members, rows, ids.as_ref(), items.length, items.fetcher(self.detail)),
             false => self.picker.pick(self.members, rows, ids.as_ref(), items.length, |_| ()),
         }
     }
 
     /// False if these subsets do not suit a tile, or one is bad.
-    fn fill(&mut self, tile: &mut Tile, ends: &[usize], Staged { keys, scores, slates }: &mut Staged) -> bool {
+    fn fill(&mut self, tile: &mut Tile, ends: &[usize], staged: &mut Staged) -> bool {
         let Pool { items, ids, .. } = self.pool;
         let (shape, total) = (Shape::of(&items.population, self.detail), ends[ends.len() - 1] - ends[0]);
         let own = || ends.windows(2).map(|own| own[0] - ends[0]..own[1] - ends[0]);
@@ -78,30 +71,16 @@ impl Listed<'_> {
             return false;
         }
         if own().any(|own| own.len() > STAGE) {
-            return shape.is_none() && self.fill_one_by_one(tile, ends, keys, scores);
+            return shape.is_none() && self.fill_one_by_one(tile, ends, staged);
         }
         if !self.picker.pick_several(self.members, ends, ids.as_ref(), items.length, items.fetcher(self.detail)) {
             return false;
         }
-        items.gather(Rows::Listed(&self.picker.positions), self.detail, keys, scores);
-        vectorized!(simd => match shape {
-            Some(shape) => {
-                for (slate, own) in slates.iter_mut().zip(own()) {
-                    slate.count(simd, shape, &keys[own.clone()], &scores[own]);
-                }
-                tile.sides().0.load(simd, slates);
-            }
-            None => {
-                let mut subsets = tile.cleared(simd).0;
-                for (lane, own) in own().enumerate() {
-                    subsets.add_items(lane, &keys[own.clone()], &scores[own]);
-                }
-            }
-        });
+        staged.count(items, self.detail, &self.picker.positions, own(), tile);
         true
     }
 
-    fn fill_one_by_one(&mut self, tile: &mut Tile, ends: &[usize], keys: &mut [u32], scores: &mut [f64]) -> bool {
+    fn fill_one_by_one(&mut self, tile: &mut Tile, ends: &[usize], Staged { keys, scores, .. }: &mut Staged) -> bool {
         let mut subsets = vectorized!(simd => tile.cleared(simd).0);
         ends.windows(2).enumerate().all(|(lane, own)| {
             let picked = self.pick(own[0]..own[1]).is_ok();

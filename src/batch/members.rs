@@ -21,6 +21,7 @@ pub enum Members<'a> {
 #[derive(Default)]
 pub struct Picker {
     seen: Vec<u64>,
+    shared: Option<Box<[u64; SHARED_WORDS]>>,
     pub positions: Vec<u32>,
     /// Each position folded to 16 bits.
     digests: Vec<u16>,
@@ -95,7 +96,11 @@ impl Picker {
 
     /// Fails with the index of the first position that is out of range or repeated.
     fn check(&mut self, part: Range<usize>, length: usize, fetch: impl Fn(u32)) -> std::result::Result<(), usize> {
-        let marked = self.mark(part.clone(), length, fetch);
+        let (positions, shared) = (&self.positions[part.clone()], self.shared.get_or_insert_with(|| Box::new([0; _])));
+        if part.len() <= 2048 && vectorized!(all_fit_and_differ(positions, length, shared, fetch)) {
+            return Ok(());
+        }
+        let marked = self.mark(part.clone(), length);
         let (seen, end) = (self.seen.as_mut_slice(), marked.err().unwrap_or(part.end));
         self.positions[part.start..end].iter().for_each(|&position| seen[position as usize / 64] = 0);
         marked
@@ -130,7 +135,7 @@ impl Picker {
     }
 
     /// As `check`, but leaves the positions' bits set.
-    fn mark(&mut self, part: Range<usize>, length: usize, fetch: impl Fn(u32)) -> std::result::Result<(), usize> {
+    fn mark(&mut self, part: Range<usize>, length: usize) -> std::result::Result<(), usize> {
         if self.seen.len() * 64 < length {
             self.seen = vec![0; length.div_ceil(64)];
         }
@@ -141,7 +146,6 @@ impl Picker {
                 return Err(index);
             }
             seen[word] |= bit;
-            fetch(position);
         }
         Ok(())
     }
@@ -161,6 +165,34 @@ fn read_positions<T: Integer>(integers: &[T], out: &mut [u32]) {
     vectorized!(for (position, integer) in out.iter_mut().zip(integers) {
         *position = integer.to_word().min(u32::MAX.into()) as u32;
     });
+}
+
+/// The words of a set that stays in the L1 cache.
+const SHARED_WORDS: usize = 1 << 11;
+
+/// For a few thousand positions, which share the bits of a small set. One whose bit is taken is
+/// looked for among those before it.
+#[inline(always)]
+fn all_fit_and_differ(positions: &[u32], length: usize, shared: &mut [u64; SHARED_WORDS], fetch: impl Fn(u32)) -> bool {
+    let (word, mut all_differ) = (|position: u32| position as usize / 64 % SHARED_WORDS, true);
+    for (index, &position) in positions.iter().enumerate() {
+        let (word, bit) = (&mut shared[word(position)], 1 << (position % 64));
+        if *word & bit != 0 {
+            all_differ &= !holds(&positions[..index], position);
+        }
+        *word |= bit;
+        fetch(position);
+    }
+    match positions.len() {
+        ..512 => positions.iter().for_each(|&position| shared[word(position)] = 0),
+        _ => shared.fill(0),
+    }
+    all_differ && (positions.iter().fold(0, |highest, &position| position.max(highest)) as usize) < length
+}
+
+#[cold]
+fn holds(positions: &[u32], wanted: u32) -> bool {
+    vectorized!(positions.iter().fold(false, |any, &position| any | (position == wanted)))
 }
 
 /// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.
@@ -199,7 +231,7 @@ pub fn position_flags(positions: &Column, length: usize) -> Result<Vec<u64>> {
         interrupt::checkpoint(block.len())?;
         picker.read(Members::Positions(positions), block.clone(), None)?;
         picker
-            .mark(0..block.len(), length, |_| ())
+            .mark(0..block.len(), length)
             .map_err(|index| picker.fault(Members::Positions(positions), block.start, index, length))?;
     }
     picker.seen.iter_mut().for_each(|word| *word = word.to_le());

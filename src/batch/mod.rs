@@ -14,6 +14,7 @@ mod results;
 mod run;
 mod sheet;
 mod slate;
+mod staged;
 mod strata;
 mod sweep;
 mod tile;

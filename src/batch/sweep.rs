@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::items::{Detail, Rows, with_keys};
+use super::items::{Detail, Rows};
 use super::pool::Best;
 use super::sheet::{STAGE, Sheet, Stage};
-use super::tile::{Side, Tile};
+use super::staged::Staged;
+use super::tile::Tile;
 use super::{Pool, Share};
 use crate::count::Ties;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
-use crate::machine::{BLOCK, interrupt, memory, runs};
+use crate::machine::{interrupt, memory};
 use crate::measure::lanes::LANES;
 
 pub struct Sweep<'a> {
@@ -44,7 +45,10 @@ impl Sweep<'_> {
     ) -> Result<()> {
         let best = self.pool.best(cutoffs.last().copied().unwrap_or(0))?;
         let sizes = self.settle(&best, cutoffs, share.tied)?;
-        if let Some(tile) = tile {
+        let step = |longest: usize, (size, next): (&usize, &usize)| longest.max(next.wrapping_sub(*size));
+        let longest =
+            vectorized!(sizes.iter().zip(sizes.iter().skip(1)).fold(sizes.first().copied().unwrap_or(0), step));
+        if let Some(tile) = tile.filter(|_| longest <= STAGE) {
             return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, share);
         }
         let mut taken = 0;
@@ -92,7 +96,7 @@ impl Sweep<'_> {
     ) -> Result<()> {
         let (Stage { keys, scores, .. }, work) = (stage, tile.work(&share.request));
         // The stage holds the items of these ranks, and those before `taken` are in the tile.
-        let (mut staged, mut taken) = (0..0, 0);
+        let (mut staged, mut taken, mut steps_staged) = (0..0, 0, None);
         vectorized!(simd => {
             for sizes in sizes.chunks(LANES) {
                 if sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
@@ -107,35 +111,17 @@ impl Sweep<'_> {
                         subsets.add_onward(simd, lane, key, score);
                     }
                 } else {
-                    interrupt::checkpoint(work)?;
-                    tile.carry_on_by(|subsets| self.add_steps(best, taken, sizes, subsets))?;
+                    let (more, starts) = (&best[taken..sizes[sizes.len() - 1]], [taken].into_iter().chain(sizes.iter().copied()));
+                    let steps = starts.zip(sizes).map(|(start, end)| start - taken..end - taken);
+                    interrupt::checkpoint(work + more.len())?;
+                    let staged = steps_staged.get_or_insert_with(Staged::new);
+                    tile.carry_on_by(|tile| staged.count(&self.pool.items, self.detail, more, steps, tile));
                 }
                 taken = sizes[sizes.len() - 1];
                 tile.measure_with(simd, sizes.len(), share)?;
             }
             Ok(())
         })
-    }
-
-    /// Gives each lane the items that its subset has beyond the one before.
-    fn add_steps(&self, best: &[u32], mut taken: usize, sizes: &[usize], subsets: &mut Side) -> Result<()> {
-        let (items, mut steps) = (&self.pool.items, [&[][..]; LANES]);
-        steps.iter_mut().zip(sizes).for_each(|(step, &size)| *step = &best[std::mem::replace(&mut taken, size)..size]);
-        let scores = if self.detail.sums { &*items.scores } else { &[] };
-        with_keys!(&items.keys, keys => {
-            for indices in runs(0..steps.iter().map(|step| step.len()).max().unwrap_or(0), BLOCK) {
-                interrupt::checkpoint(LANES * indices.len())?;
-                // The lanes take turns, since one lane's items of a common group would wait on one another.
-                for index in indices {
-                    for (lane, step) in steps.iter().enumerate() {
-                        if let Some(&item) = step.get(index) {
-                            subsets.add_item(lane, keys[item as usize].into(), scores.get(item as usize).copied().unwrap_or(0.0));
-                        }
-                    }
-                }
-            }
-        });
-        Ok(())
     }
 }
 

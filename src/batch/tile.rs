@@ -8,7 +8,7 @@ use super::items::Detail;
 use super::slate::Slate;
 use super::{Request, Share};
 use crate::error::{Error, Result};
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{transpose, vectorized, write_lanes};
 use crate::measure::lanes::{self, LANES, Lanes};
 use crate::measure::{Census, SMALL_COUNT, Terms};
 use crate::tally::{ALL, Layout, Population};
@@ -103,15 +103,16 @@ impl<'a> Tile<'a> {
         self.sides().0
     }
 
-    /// Lets `fill` say what each subset adds to the one before. The first adds to the last as it stands.
-    pub fn carry_on_by(&mut self, fill: impl FnOnce(&mut Side) -> Result<()>) -> Result<()> {
-        for Vector(lanes) in &mut self.subsets {
-            let last = std::mem::take(lanes)[LANES - 1];
-            lanes[0] = last;
+    /// Lets `fill` count what each subset adds to the one before. The first adds to the last as it stands.
+    pub fn carry_on_by(&mut self, fill: impl FnOnce(&mut Self)) {
+        let carried: Vec<f64> = self.subsets.iter().map(|Vector(lanes)| lanes[LANES - 1]).collect();
+        fill(self);
+        for (Vector(lanes), mut total) in self.subsets.iter_mut().zip(carried) {
+            for lane in lanes {
+                total += *lane;
+                *lane = total;
+            }
         }
-        fill(&mut self.sides().0)?;
-        self.subsets.iter_mut().for_each(|Vector(lanes)| (1..LANES).for_each(|lane| lanes[lane] += lanes[lane - 1]));
-        Ok(())
     }
 
     /// Adds the first `filled` subsets to the share. If a sum overflows, it adds none of them.
@@ -141,20 +142,20 @@ impl<'a> Tile<'a> {
         share: &mut Share,
     ) -> Result<()> {
         let subsets = self.subsets.split_at(self.population.groups.rows() * columns);
-        let (size, total) = (add_up(simd, subsets.0, columns), add_up(simd, subsets.1, 1));
+        let (size, total) = (add_counts(simd, subsets.0, columns), add_sums(simd, subsets.1));
         if self.detail.sums {
-            let pool_total = pools.map_or(total, |pools| add_up(simd, pools.1, 1));
+            let pool_total = pools.map_or(total, |pools| add_sums(simd, pools.1));
             if (total.is_finite() & pool_total.is_finite()).to_bitmask().trailing_ones() < filled as u32 {
                 return Err(Error::SumOverflow);
             }
         }
         let (start, groups, width) = (share.filled, share.groups, self.population.counts.width);
-        write(&mut share.sizes[start..][..filled], size.to_array().map(whole));
+        write_lanes(&mut share.sizes[start..][..filled], size.to_array().map(whole));
         let view =
             View { simd, population: self.population, columns, subsets, pools, size, total, group: 0, column: 0 };
         for ((values, metrics), &measure) in share.measures.iter_mut().zip(share.request.measures) {
             let (value, column) = lanes::outcome(simd, &view, measure, width);
-            write(&mut values[start..][..filled], value.to_array());
+            write_lanes(&mut values[start..][..filled], value.to_array());
             if share.request.by_group {
                 let metrics = &mut metrics[start * groups..][..filled * groups];
                 lanes::write_metrics(simd, &view, measure, width, column, metrics);
@@ -165,25 +166,11 @@ impl<'a> Tile<'a> {
     }
 }
 
-/// Copies as many lanes as there is room for.
-#[inline(always)]
-fn write<T: Copy>(out: &mut [T], lanes: [T; LANES]) {
-    match out.first_chunk_mut() {
-        Some(all) => *all = lanes,
-        None => out.iter_mut().zip(lanes).for_each(|(out, lane)| *out = lane),
-    }
-}
-
 impl Side<'_> {
     /// Adds some items of one row and class, as their count and score sum, to one lane.
     #[inline(always)]
     pub fn add(&mut self, lane: usize, row: usize, class: usize, [count, sum]: [f64; 2]) {
         self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
-    }
-
-    #[inline(always)]
-    pub fn add_item(&mut self, lane: usize, key: u32, score: f64) {
-        self.add(lane, (key >> self.shift) as usize, key as usize % (1 << self.shift), [1.0, score]);
     }
 
     #[inline]
@@ -192,7 +179,9 @@ impl Side<'_> {
             let (counts, shift) = (&mut *self.counts, self.shift);
             return keys.iter().for_each(|key| counts[(key >> shift) as usize].0[lane % LANES] += 1.0);
         }
-        keys.iter().zip(scores).for_each(|(&key, &score)| self.add_item(lane, key, score));
+        for (&key, &score) in keys.iter().zip(scores) {
+            self.add(lane, (key >> self.shift) as usize, key as usize % (1 << self.shift), [1.0, score]);
+        }
     }
 
     /// Adds one item to a lane and to all that follow it.
@@ -234,18 +223,11 @@ impl Side<'_> {
                 only.0 = std::array::from_fn(|lane| slates[lane].counts[row][ALL]).map(f64::from);
                 continue;
             }
-            // Three perfect shuffles turn lanes x columns into columns x lanes.
             let mut vectors = [u16x16::splat(simd, 0); LANES];
             for (vector, slate) in vectors.iter_mut().zip(slates) {
                 *vector = u16x16::load_array_ref(simd, &slate.counts[row]);
             }
-            for _ in 0..3 {
-                let before = vectors;
-                for pair in 0..LANES / 2 {
-                    (vectors[2 * pair], vectors[2 * pair + 1]) = before[pair].interleave(before[pair + LANES / 2]);
-                }
-            }
-            for (pair, vector) in counts.chunks_mut(2).zip(vectors) {
+            for (pair, vector) in counts.chunks_mut(2).zip(transpose(vectors)) {
                 for (out, column) in pair.iter_mut().zip(<[_; 2]>::from(vector.widen())) {
                     let (low, high) = column.widen();
                     low.combine(high).to_float::<f64x8<S>>().store_array(&mut out.0);
@@ -258,12 +240,21 @@ impl Side<'_> {
     }
 }
 
-/// The sum of every `step`-th vector.
+/// The first column's total. Counts add exactly in any order, so there are two running totals.
 #[inline(always)]
-fn add_up<S: Simd>(simd: S, vectors: &[Vector], step: usize) -> f64x8<S> {
-    let (mut total, mut index) = (f64x8::splat(simd, 0.0), 0);
-    while let Some(vector) = vectors.get(index) {
-        (total, index) = (total + f64x8::load_array_ref(simd, &vector.0), index + step);
+fn add_counts<S: Simd>(simd: S, counts: &[Vector], columns: usize) -> f64x8<S> {
+    let (mut totals, mut index) = ([f64x8::splat(simd, 0.0); 2], 0);
+    while let Some(Vector(lanes)) = counts.get(index) {
+        (totals, index) = ([totals[1], totals[0] + f64x8::load_array_ref(simd, lanes)], index + columns);
+    }
+    totals[0] + totals[1]
+}
+
+#[inline(always)]
+fn add_sums<S: Simd>(simd: S, sums: &[Vector]) -> f64x8<S> {
+    let mut total = f64x8::splat(simd, 0.0);
+    for Vector(lanes) in sums {
+        total += f64x8::load_array_ref(simd, lanes);
     }
     total
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
-use super::arrays::{Held, optional};
+use super::arrays::{Held, is_native, optional};
 use crate::column::Column;
 use crate::count::{Flags, Missing, Source, Ties, Weights};
 use crate::encode::Label;
@@ -81,7 +81,35 @@ impl<'py> FromPyObject<'_, 'py> for SourceArgument<'py> {
     }
 }
 
-impl SourceArgument<'_> {
+impl<'py> SourceArgument<'py> {
+    /// The pool and the subset that some columns make, by their arguments' names. `None` unless they
+    /// are plain arrays.
+    pub fn of_arrays(
+        groups: Named<'py>,
+        selected: &Bound<'py, PyAny>,
+        options: &Bound<'py, PyDict>,
+        layout: Bound<'py, PyLayout>,
+    ) -> PyResult<Option<(Self, Way<'py>)>> {
+        let (mut scores, mut condition, mut counts, mut way) = (None, None, None, Way::Nothing);
+        if is_native(selected) {
+            way = Way::Flags(selected.extract()?, None);
+        } else if !selected.is_none() {
+            return Ok(None);
+        }
+        for (name, column) in options {
+            match name.cast::<PyString>()?.to_str()? {
+                _ if !is_native(&column) => return Ok(None),
+                "scores" => scores = Some(column.extract()?),
+                "condition" => condition = Some(column.extract()?),
+                "counts" => counts = Some(column.extract()?),
+                "indices" => way = Way::Positions(column.extract()?),
+                "selected_counts" => way = Way::Counts(column.extract()?),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some((Self(groups, scores, condition, None, counts, None, layout, Missing::Exclude), way)))
+    }
+
     pub fn with<T>(&self, body: impl FnOnce(&Source) -> PyResult<T>) -> PyResult<T> {
         let Self(groups, scores, condition, wanted, counts, totals, layout, missing) = self;
         let (scores, condition) = (optional(scores, "scores")?, optional(condition, "condition")?);

@@ -3,8 +3,9 @@
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
 use numpy::{Element, IntoPyArray, PyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use super::arguments::{self, Named, SourceArgument, Way};
+use super::arguments::{self, Named, PyLayout, SourceArgument, Way};
 use super::arrays::Held;
 use super::run;
 use super::tally::{PyGroups, PyTally};
@@ -54,6 +55,21 @@ pub fn audit(
             Way::Ids(_) | Way::Nothing => Err(Error::Invalid("no subset was given").into()),
         }
     })
+}
+
+/// As `audit`, straight from a call's own arguments, which must all be columns. `None` unless they
+/// are plain arrays.
+#[pyfunction]
+#[pyo3(signature = (groups, selected, options, layout, measures, /))]
+pub fn audit_arrays<'py>(
+    groups: Named<'py>,
+    selected: &Bound<'py, PyAny>,
+    options: &Bound<'py, PyDict>,
+    layout: Bound<'py, PyLayout>,
+    measures: &[u8],
+) -> PyResult<Option<(PyTally, Vec<f64>, usize)>> {
+    let Some((source, way)) = SourceArgument::of_arrays(groups, selected, options, layout)? else { return Ok(None) };
+    audit(options.py(), source, way, measures).map(Some)
 }
 
 /// Each measure's values, each measure's flat metrics if there are any, subset sizes and ties.

@@ -7,7 +7,7 @@ use pyo3::types::PyList;
 use super::arguments::{self, PyLayout};
 use super::run;
 use crate::count::Missing;
-use crate::encode::Labels;
+use crate::encode::{Label, Labels};
 use crate::error::Error;
 use crate::measure::{self, Undefined};
 use crate::tally::{ALL, CONDITIONED, Counts, Groups, Tally};
@@ -25,6 +25,15 @@ impl PyGroups {
     /// The attribute's label in every row, groups first.
     fn labels<'py>(&self, py: Python<'py>, attribute: usize) -> PyResult<Bound<'py, PyList>> {
         PyList::new(py, (0..self.0.rows()).map(|row| self.0.label(attribute, row)))
+    }
+
+    /// The same for labels that are positions in a list of the caller's, with -1 for a missing one.
+    fn positions<'py>(&self, py: Python<'py>, attribute: usize) -> Bound<'py, PyArray1<i32>> {
+        let position = |row| match self.0.label(attribute, row) {
+            Some(Label::Integer(position)) => position as i32,
+            _ => -1,
+        };
+        (0..self.0.rows()).map(position).collect::<Vec<_>>().into_pyarray(py)
     }
 
     /// The rank of those labels in the attribute's order.

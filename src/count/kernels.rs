@@ -114,15 +114,12 @@ pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
 /// A cell's count and sum lie side by side, so one vector addition updates both. The loop leaves
 /// memory idle, so it fetches the `next` block of some columns.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
+    let value = |_, score| [1.0, score];
+    if next[0].is_empty() {
+        return in_streams(keys, scores, cells, value, add_floats, |_| ());
+    }
     let next = next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS));
-    in_streams(
-        keys,
-        scores,
-        cells,
-        |_, score| [1.0, score],
-        add_floats,
-        |step| next.iter().for_each(|next| next.fetch(step)),
-    );
+    in_streams(keys, scores, cells, value, add_floats, |step| next.iter().for_each(|next| next.fetch(step)));
 }
 
 /// Adds to each key's cell the floats that its row and its count make.

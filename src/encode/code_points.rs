@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::Lexicon;
+use super::keys::WIDEST;
 use crate::column::{Encoding, Strings, Text, push_utf8};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
@@ -50,22 +51,25 @@ impl CodePoints {
                 _ => vectorized!(narrow::<4>(characters, &mut self.narrowed)),
             };
             if u64::from(all_bits) >> (8 * self.unit) != 0 {
-                self.widen(lexicon)?;
+                self.widen(lexicon, width)?;
                 continue;
             }
-            let narrowed =
-                Text { strings: Strings::Fixed(self.unit * width, &self.narrowed), encoding: Encoding::PaddedBinary };
+            let narrowed = padded(self.unit * width, &self.narrowed);
             lexicon.number_batch(&narrowed, 0..rows.len(), text.following(rows), &mut out[done..end])?;
             done = end;
         }
-        (self.ends.len() as u32..=lexicon.size() as u32).try_for_each(|number| self.spell(lexicon.string(number)))
+        (self.ends.len() as u32..=lexicon.size() as u32)
+            .try_for_each(|number| self.spell(&Encoding::PaddedBinary.to_utf8(lexicon.string(number))))
     }
 
     fn spell(&mut self, narrowed: &[u8]) -> Result<()> {
         memory::reserve(&mut self.utf8, 2 * narrowed.len() + 4).and_then(|()| memory::reserve(&mut self.ends, 1))?;
         match self.unit {
             1 if narrowed.is_ascii() => self.utf8.extend_from_slice(narrowed),
-            1 => narrowed.iter().for_each(|&byte| push_utf8(byte.into(), &mut self.utf8)),
+            1 => narrowed.iter().for_each(|&byte| match byte {
+                ..0x80 => self.utf8.push(byte),
+                _ => push_utf8(byte.into(), &mut self.utf8),
+            }),
             unit => narrowed.chunks(unit).for_each(|bytes| push_utf8(code_point(bytes), &mut self.utf8)),
         }
         self.ends.push(self.utf8.len());
@@ -74,20 +78,24 @@ impl CodePoints {
 
     /// Doubles the unit. Every string keeps its number.
     #[cold]
-    fn widen(&mut self, lexicon: &mut Lexicon) -> Result<()> {
+    fn widen(&mut self, lexicon: &mut Lexicon, width: usize) -> Result<()> {
         let mut wider = Lexicon::for_rows(usize::MAX)?;
         for number in 1..=lexicon.size() as u32 {
             let characters = lexicon.string(number).chunks(self.unit).map(code_point);
-            let string: Vec<u8> =
+            let mut string: Vec<u8> =
                 characters.flat_map(|character| character.to_le_bytes().into_iter().take(2 * self.unit)).collect();
-            wider.number(
-                &Text { strings: Strings::Fixed(string.len(), &string), encoding: Encoding::PaddedBinary },
-                0,
-            )?;
+            string.resize(2 * self.unit * width, 0);
+            wider.number(&padded(string.len(), &string), 0)?;
         }
         (*lexicon, self.unit) = (wider, 2 * self.unit);
         Ok(())
     }
+}
+
+/// Strings that fit a key whole keep their padding, which saves finding where each one ends.
+fn padded(width: usize, bytes: &[u8]) -> Text<'_> {
+    let encoding = if width < WIDEST { Encoding::Binary } else { Encoding::PaddedBinary };
+    Text { strings: Strings::Fixed(width, bytes), encoding }
 }
 
 /// Keeps each character's low bytes, and returns all the bits that were set.

@@ -60,12 +60,25 @@ pub fn write_keys<const N: usize>(
                 of_places(rows.zip(views).map(|(row, view)| Place::of_view(row, view, buffers)), keys, slow)
             }
         }
-        Strings::Fixed(length, buffer) => match text.encoding {
-            Encoding::PaddedBinary => of_padded(&buffer[rows.start * length..], length, next, keys, slow),
-            encoding => (keys.iter_mut().zip(rows).enumerate()).try_for_each(|(index, (key, row))| {
-                slow(index, Some(&encoding.to_utf8(&buffer[row * length..][..length]))).map(|found| *key = found)
-            }),
-        },
+        Strings::Fixed(length, buffer) => {
+            // The look-up fetches the rest.
+            let (buffer, next) = (&buffer[rows.start * length..], Ahead::new(&next[..next.len() / 3], keys.len()));
+            let places = (0..keys.len()).inspect(move |&row| next.fetch(row)).map(move |row| Place {
+                buffer,
+                start: row * length,
+                length,
+            });
+            match text.encoding {
+                Encoding::Utf8 | Encoding::Binary => of_places(places, keys, slow),
+                Encoding::PaddedBinary => of_padded(places, keys, slow),
+                Encoding::PaddedUcs4 => {
+                    (keys.iter_mut().zip(places).enumerate()).try_for_each(|(index, (key, place))| {
+                        slow(index, place.bytes().map(|raw| text.encoding.to_utf8(raw)).as_deref())
+                            .map(|found| *key = found)
+                    })
+                }
+            }
+        }
     }
 }
 
@@ -82,20 +95,15 @@ fn of_places<'a, const N: usize>(
     })
 }
 
-fn of_padded<const N: usize>(
-    buffer: &[u8],
-    width: usize,
-    next: &[u8],
+fn of_padded<'a, const N: usize>(
+    places: impl Iterator<Item = Place<'a>>,
     keys: &mut [[u64; N]],
     slow: &mut Slow<N>,
 ) -> Result<()> {
-    // The look-up fetches the rest.
-    let next = Ahead::new(&next[..next.len() / 3], keys.len());
     vectorized!(simd => {
-        for (index, key) in keys.iter_mut().enumerate() {
-            next.fetch(index);
-            let start = index * width;
-            write_key(key, index, Place { buffer, start, length: unpadded_length(simd, &buffer[start..], width) }, slow)?;
+        for (index, (key, place)) in keys.iter_mut().zip(places).enumerate() {
+            let length = unpadded_length(simd, &place.buffer[place.start..], place.length);
+            write_key(key, index, Place { length, ..place }, slow)?;
         }
         Ok(())
     })
@@ -103,20 +111,17 @@ fn of_padded<const N: usize>(
 
 #[inline(always)]
 fn unpadded_length<S: Simd>(simd: S, bytes: &[u8], width: usize) -> usize {
-    let mut length = 0;
-    for start in (0..width).step_by(64) {
-        let Some(vector) = bytes[start..].first_chunk() else {
-            return Encoding::PaddedBinary.to_utf8(&bytes[..width]).len();
-        };
-        let filled =
-            u8x64::load_array_ref(simd, vector).simd_ne(0).to_bitmask() << 64_usize.saturating_sub(width - start);
-        length = select_unpredictable(
-            filled == 0,
-            length,
-            width.min(start + 64).wrapping_sub(filled.leading_zeros() as usize),
-        );
+    let (mut length, mut start) = (0, 0);
+    while let Some(vector) = bytes[start..].first_chunk().filter(|_| width > 0) {
+        let end = width.min(start + 64);
+        let filled = u8x64::load_array_ref(simd, vector).simd_ne(0).to_bitmask() << (start + 64 - end);
+        length = select_unpredictable(filled == 0, length, end.wrapping_sub(filled.leading_zeros() as usize));
+        if end == width {
+            return length;
+        }
+        start = end;
     }
-    length
+    Encoding::PaddedBinary.to_utf8(&bytes[..width]).len()
 }
 
 #[inline(always)]

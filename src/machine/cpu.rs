@@ -135,3 +135,28 @@ impl Ahead {
         prefetch_at(self.start.wrapping_add(step * self.stride));
     }
 }
+
+/// Turns eight rows into columns, by three perfect shuffles. Longer rows give several columns a vector.
+#[inline(always)]
+pub fn transpose<S: Simd, V: SimdBase<S>>(mut vectors: [V; 8]) -> [V; 8] {
+    for _ in 0..3 {
+        let before = vectors;
+        for pair in 0..4 {
+            (vectors[2 * pair], vectors[2 * pair + 1]) = before[pair].interleave(before[pair + 4]);
+        }
+    }
+    vectors
+}
+
+/// Copies as many lanes as there is room for.
+#[inline(always)]
+pub fn write_lanes<T: Copy, const N: usize>(out: &mut [T], lanes: [T; N]) {
+    match out.first_chunk_mut() {
+        Some(all) => *all = lanes,
+        // A loop over `out` would become a call of memcpy, which takes longer.
+        None => lanes
+            .into_iter()
+            .enumerate()
+            .for_each(|(index, lane)| out.get_mut(index).into_iter().for_each(|out| *out = lane)),
+    }
+}

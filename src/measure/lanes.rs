@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::{Formula, Measure, Terms};
+use crate::machine::cpu::{transpose, write_lanes};
 use crate::tally::FIRST_BIN;
 
 pub const LANES: usize = 8;
@@ -48,23 +49,27 @@ pub fn write_metrics<S: Simd>(
     columns: f64x8<S>,
     out: &mut [f64],
 ) {
-    let groups = lanes.groups();
-    for group in 0..groups {
-        let mut metrics = f64x8::splat(simd, f64::NAN);
+    let (groups, nothing) = (lanes.groups(), f64x8::splat(simd, f64::NAN));
+    super::with_constant!(measure.definition().0, FORMULA => for first in (0..groups).step_by(LANES) {
+        let mut block = [nothing; LANES];
         for column in measure.columns(width) {
             let wanted = columns.simd_eq(column as i32 as f64);
             if wanted.any_true() {
-                let (numerator, denominator) = measure.definition().0.terms(&lanes.terms(group, column));
-                metrics =
-                    (wanted & lanes.has(group) & denominator.simd_ne(0.0)).select(numerator / denominator, metrics);
+                // A whole block, even past the last group, stays in registers.
+                for (offset, metrics) in block.iter_mut().enumerate() {
+                    let group = (first + offset).min(groups - 1);
+                    let (numerator, denominator) = FORMULA.terms(&lanes.terms(group, column));
+                    let exists = wanted & lanes.has(group) & denominator.simd_ne(0.0);
+                    *metrics = exists.select(numerator / denominator, *metrics);
+                }
             }
         }
-        for (lane, metric) in metrics.to_array().into_iter().enumerate() {
-            if let Some(out) = out.get_mut(lane * groups + group) {
-                *out = metric;
+        for (lane, metrics) in transpose(block).into_iter().enumerate() {
+            if let Some(out) = out.get_mut(lane * groups + first..(lane + 1) * groups) {
+                write_lanes(out, metrics.to_array());
             }
         }
-    }
+    })
 }
 
 #[inline(always)]

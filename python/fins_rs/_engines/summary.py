@@ -14,7 +14,7 @@ from .. import _core
 from .._errors import InputError
 from .._inputs.arguments import Arguments, cutoff, nowhere
 from .._inputs.containers import Array, Coded, Column
-from .._inputs.labels import label_column, occurring, ranks_of
+from .._inputs.labels import Categories, label_column, occurring
 from .._inputs.numbers import number_column
 from .._inputs.plan import Plan
 from .._inputs.tables import named_columns
@@ -156,7 +156,8 @@ class _Query:
             dtype, columns[name] = self.schema[alias], table[alias].to_native()
             if isinstance(dtype, nw.Enum):
                 categories = list(dtype.categories)
-                columns[name] = Coded((ranks_of(table[alias].to_list(), categories)[:-1], None, -1), categories)
+                codes = Categories(categories, declared=True).ranks(table[alias].to_list())[:-1]
+                columns[name] = Coded((codes, None, -1), categories)
         return columns
 
     def score_range(self) -> tuple[float, float]:

@@ -43,7 +43,12 @@ class Categories:
 
     @cached_property
     def positions(self) -> dict[Any, int]:
-        return dict(zip(self.labels, range(len(self.labels)), strict=True))
+        """A missing label's is -1."""
+        return dict(zip(self.labels, range(len(self.labels)), strict=True)) | {None: -1}
+
+    def ranks(self, found: Sequence[Any]) -> Array:
+        """Each found label's position, and a last -1 that a code of -1 picks."""
+        return np.fromiter(map(self.positions.__getitem__, [*found, None]), np.int32, len(found) + 1)
 
     def __call__(self, codes: list[Any]) -> list[Any]:
         labels = self.labels
@@ -145,18 +150,14 @@ def _from_objects(items: list[Any] | Array, name: str, for_parts: bool) -> tuple
     else:
         found = [None if is_missing(label) else plain(label) for label in found]
         labels = in_order({label for label in found if label is not None})
-    return (ranks_of([None, *found], labels)[codes], None, -1), Categories(labels, declared=False)
-
-
-def ranks_of(found: Sequence[Any], labels: Sequence[Any]) -> Array:
-    """Each found label's position in `labels`, or -1, and a last -1 that a code of -1 picks."""
-    rank = dict(zip(labels, range(len(labels)), strict=True))
-    rank[None] = -1
-    return np.fromiter(map(rank.__getitem__, [*found, None]), np.int32, len(found) + 1)
+    categories = Categories(labels, declared=False)
+    return (categories.ranks([None, *found])[codes], None, -1), categories
 
 
 def family(label: Any) -> object:
     """Labels of one family can share a column."""
+    if type(label) is str:
+        return str
     label = plain(label)
     if isinstance(label, np.datetime64 | dt.datetime):
         return dt.datetime, getattr(label, "tzinfo", None) is None

@@ -10,7 +10,7 @@ from .. import _core
 from .._errors import InputError
 from .._inputs.arguments import Attributes, Missing
 from .._inputs.containers import Array
-from .._inputs.labels import Categories, Decoder, decoded, family, in_order, ranks_of
+from .._inputs.labels import Categories, Decoder, decoded, family, in_order
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Rows:
             renamed = [rename(name, label) for label in categories.labels]
             kept = list(dict.fromkeys(label for label in renamed if label is not None))
             attributes[name] = Categories(kept if categories.declared else in_order(kept), categories.declared)
-            ranks.append(ranks_of(renamed, attributes[name].labels)[old])
+            ranks.append(attributes[name].ranks(renamed)[old])
         return Rows(attributes, ranks, self.layout, self.sides)
 
     def under(self, attributes: Attributes) -> "Rows | None":
@@ -54,12 +54,14 @@ class Rows:
             theirs = attributes[name]
             if not isinstance(theirs, Categories) or not theirs.labels:
                 return None
-            positions = [*map(theirs.positions.get, ours.labels)]
             takes_over = ours.declared and not theirs.declared and len(ours.labels) == len(theirs.labels)
-            if None in positions or takes_over or _differ_in_type(theirs, ours):
+            if takes_over or _differ_in_type(theirs, ours):
+                return None
+            try:
+                ranks.append(theirs.ranks(ours.labels)[old])
+            except KeyError:
                 return None
             known[name] = theirs
-            ranks.append(np.array([*positions, -1], np.int32)[old])
         return Rows(known, ranks, self.layout, self.sides)
 
     def __add__(self, other: "Rows") -> "Rows":
@@ -68,7 +70,7 @@ class Rows:
         for name, our_ranks, their_ranks in zip(self.attributes, self.ranks, other.ranks, strict=True):
             ours, theirs = self.attributes[name], other.attributes[name]
             attributes[name] = both = _union(name, ours, theirs)
-            moved = (ranks_of(ours.labels, both.labels)[our_ranks], ranks_of(theirs.labels, both.labels)[their_ranks])
+            moved = both.ranks(ours.labels)[our_ranks], both.ranks(theirs.labels)[their_ranks]
             ranks.append(np.concatenate(moved))
         sides = [
             (np.concatenate([ours[0], theirs[0]]), np.concatenate([ours[1], theirs[1]]))
@@ -79,11 +81,11 @@ class Rows:
 
 def _categories(groups: _core.Groups, attribute: int, decoder: Decoder) -> tuple[Categories, Array]:
     if isinstance(decoder, Categories) and decoder.declared:
-        return decoder, np.array([-1 if code is None else code for code in groups.labels(attribute)], np.int32)
+        return decoder, groups.positions(attribute)
     labels = decoded(groups, attribute, decoder)
     _, firsts = np.unique(groups.ranks(attribute), return_index=True)
     found = Categories([labels[row] for row in firsts.tolist() if labels[row] is not None], declared=False)
-    return found, ranks_of(labels, found.labels)[:-1]
+    return found, found.ranks(labels)[:-1]
 
 
 def _differ_in_type(ours: Categories, theirs: Categories) -> bool:

@@ -1,0 +1,51 @@
+//! Counts eight small subsets into a tile.
+
+use std::ops::Range;
+
+use super::items::{Detail, Items, Rows};
+use super::sheet::STAGE;
+use super::slate::{Shape, Slate};
+use super::tile::Tile;
+use crate::machine::cpu::vectorized;
+use crate::measure::lanes::LANES;
+
+/// A tile's items, on their way into it.
+pub struct Staged {
+    pub keys: [u32; LANES * STAGE],
+    pub scores: [f64; LANES * STAGE],
+    slates: [Slate; LANES],
+}
+
+impl Staged {
+    pub fn new() -> Box<Self> {
+        Box::new(Self { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] })
+    }
+
+    /// Each subset is a stretch of the positions, of at most [`STAGE`].
+    #[inline]
+    pub fn count(
+        &mut self,
+        items: &Items,
+        detail: Detail,
+        positions: &[u32],
+        subsets: impl Iterator<Item = Range<usize>>,
+        tile: &mut Tile,
+    ) {
+        let Self { keys, scores, slates } = self;
+        items.gather(Rows::Listed(positions), detail, keys, scores);
+        vectorized!(simd => match Shape::of(&items.population, detail) {
+            Some(shape) => {
+                for (slate, own) in slates.iter_mut().zip(subsets) {
+                    slate.count(simd, shape, &keys[own.clone()], &scores[own]);
+                }
+                tile.sides().0.load(simd, slates);
+            }
+            None => {
+                let mut lanes = tile.cleared(simd).0;
+                for (lane, own) in subsets.enumerate() {
+                    lanes.add_items(lane, &keys[own.clone()], &scores[own]);
+                }
+            }
+        });
+    }
+}
