@@ -138,12 +138,14 @@ fn either_side_of_the_cut_offs_for_pieces_and_threads() {
 fn top_k_equals_a_stable_sort() {
     on_every_machine(|| {
         let mut random = fastrand::Rng::with_seed(1);
-        for length in (1..150).chain([BLOCK, BLOCK + 1, 30_000]) {
-            for distinct in [3, 40, u32::MAX] {
-                let scores: Vec<f64> = (0..length).map(|_| f64::from(random.u32(0..distinct)) - 1.0).collect();
+        for length in (1..150).chain([300, 1024, 1999, BLOCK, BLOCK + 1, 30_000]) {
+            for (distinct, cycle) in [(3, 1), (40, 1), (u32::MAX, 1), (u32::MAX, 32), (1, length)] {
+                // A cycle puts the evenly spaced sample out of step with the rest.
+                let score = |row| f64::from(random.u32(0..distinct)) - 1.0 + (row % cycle) as f64 * 1e10;
+                let scores: Vec<f64> = (0..length).map(score).collect();
                 let mut order: Vec<usize> = (0..length).collect();
                 order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-                for k in [0, 1, 12, 13, 24, 25, length / 2, length - 1, length].map(|k| k.min(length)) {
+                for k in [0, 1, 12, 13, 24, 25, length / 7, length / 2, length - 1, length].map(|k| k.min(length)) {
                     let mut flags = vec![0; length];
                     Cut::of_column(&Column::of_floats("scores", &scores), k, Ties::First)
                         .unwrap()

@@ -1,5 +1,6 @@
 """Entry i of every batch equals the single audit."""
 
+import itertools
 import json
 import pickle
 from functools import partial
@@ -21,7 +22,7 @@ POOLS = pools() | pools(labels=[*range(60), None], most=90)
 
 
 def check_entries(call, reports):
-    """Without `by_group`, small subsets take another path, which must give the same values."""
+    """With and without `by_group`, whose code differs, each entry must be the single audit's."""
     batch, plain = call(by_group=True), call()
     assert (plain.subset_sizes.tolist(), plain.tied.tolist()) == (batch.subset_sizes.tolist(), batch.tied.tolist())
     for name in batch:
@@ -30,7 +31,8 @@ def check_entries(call, reports):
     assert batch.tied.tolist() == [report.tied for report in reports]
     for name in batch:
         np.testing.assert_allclose(batch[name], [report[name].value for report in reports], rtol=1e-12)
-        metrics = [[report[name].by_group.get(group, np.nan) for group in batch.groups] for report in reports]
+        by_group, groups = [report[name].by_group for report in reports], batch.groups
+        metrics = [[found.get(group, np.nan) for group in groups] for found in by_group]
         np.testing.assert_allclose(
             batch.by_group(name), np.reshape(metrics, (len(reports), len(batch.groups))), rtol=1e-12
         )
@@ -75,6 +77,21 @@ def test_a_long_sweep_and_the_short_one_after_it():
     cutoffs = [65_535, 65_536, 99_999]
     check_entries(partial(pool.audit_many, top_k=cutoffs), [fins.audit(**items, top_k=k) for k in cutoffs])
     assert pool.audit_many(top_k=[5, 900]).to_dict() == before
+
+
+@pytest.mark.parametrize("ties", ["first", "include", "exclude"])
+@pytest.mark.parametrize("groups", [5, 45])
+@pytest.mark.parametrize(
+    "cutoffs",
+    [range(1, 300), range(0, 3000, 70), [*range(20), *range(25, 260, 9), *range(260, 280)], range(0, 3000, 400)],
+)
+def test_sweeps_in_steps_of_every_size(cutoffs, groups, ties):
+    items = without(large_pool(2500, groups), "selected")
+    # The best scores all differ, and the rest tie in runs.
+    items["scores"] = np.where(items["scores"] > 9.6, items["scores"], items["scores"].round(2))
+    pool, singles = fins.Pool(**items), [fins.audit(**items, top_k=k, ties=ties) for k in cutoffs]
+    for measures in (None, "parity"):
+        check_entries(partial(pool.audit_many, top_k=cutoffs, ties=ties, measures=measures), singles)
 
 
 def test_batches_of_a_pool_too_large_to_compare_as_floats():
@@ -152,6 +169,71 @@ def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
             np.testing.assert_allclose(
                 [batch[name][entry] for name in batch], [*map(float, single.values())], rtol=1e-12
             )
+
+
+@pytest.mark.parametrize("ties", ["first", "include", "exclude"])
+@pytest.mark.parametrize(("k", "digits"), [(0, 9), (1, 9), (30, 9), (30, 2), (30, -2)])
+def test_the_top_of_a_few_large_strata(k, digits, ties):
+    items = without(large_pool(250_000), "selected")
+    items["scores"] = items["scores"].round(digits)
+    items["scores"][:50_000].sort()
+    by = np.ma.masked_equal(np.random.default_rng(2).integers(0, 6, 250_000), 5)
+    by[[7, 200_000]] = 9
+    singles = [
+        fins.audit(**rows_of(items, np.flatnonzero(by.filled(5) == label)), top_k=k, ties=ties)
+        for label in (0, 1, 2, 3, 4, 9)
+    ]
+    batch = check_entries(partial(fins.audit_within, **items, by=by, top_k=k, ties=ties), singles)
+    assert batch.unassigned == by.mask.sum()
+    assert (batch.pooled.subset_size, batch.pooled.tied) == (batch.subset_sizes.sum(), batch.tied.sum())
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda codes: pa.array(codes).cast(pa.string())])
+def test_strata_whose_groups_arrive_late(wrap):
+    arguments, by = large_pool(80_000), np.random.default_rng(3).integers(0, 9, 80_000)
+    arguments["groups"] = np.minimum(arguments["groups"], np.arange(80_000) // 9000)
+    # A group that only rows without a stratum have is no group of the strata.
+    arguments["groups"][by == 8] = 9
+    labels = {"groups": wrap(arguments["groups"]), "by": np.ma.masked_equal(by, 8)}
+    own = [rows_of(arguments, np.flatnonzero(by == label)) for label in range(8)]
+    singles = [fins.audit(**one | {"groups": wrap(np.array(one["groups"]))}) for one in own]
+    assert len(check_entries(partial(fins.audit_within, **arguments | labels), singles).groups) == 8
+    items = without(arguments | labels, "selected")
+    parts = [fins.audit(**without(items, "by"), selected=by == label) for label in range(8)]
+    assert len(check_entries(partial(fins.audit_parts, **items), parts).groups) == 9
+
+
+@pytest.mark.parametrize("size", [2, 3, 31, 32, 33, 63, 64, 65, 300])
+def test_every_repeat_is_found_and_no_other(size):
+    """These positions agree in their low bits, as the digests that stand for them do."""
+    pool = fins.Pool(np.arange(size << 15) % 2)
+    positions = np.arange(size) << 15
+    assert pool.audit_many(indices=np.tile(positions, (300, 1))).subset_sizes.tolist() == [size] * 300
+    for subset in (positions, np.arange(size)):
+        for first, second in itertools.combinations(range(0, size, 1 + size // 70 * 10), 2):
+            many = np.tile(subset, (2, 1))
+            many[1, second] = many[1, first]
+            with pytest.raises(fins.InputError, match=f"subset 1: indices: row {second} .* repeated"):
+                pool.audit_many(indices=many)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pl.Series, pa.array])
+def test_text_ids_of_any_length_and_form(wrap):
+    ids = [f"{number}".ljust(number % 90, "xé"[number % 2]) for number in range(3000)]
+    items = without(large_pool(3000), "selected")
+    for pool in (fins.Pool(**items, ids=wrap(ids)), fins.Pool(**items, ids=pa.array(ids, pa.large_string()))):
+        assert findings(pool.audit(ids=wrap(ids[::7]))) == findings(pool.audit(indices=range(0, 3000, 7)))
+        for unknown in ("0x", ids[89] + "x"):
+            with pytest.raises(fins.InputError, match=r"row 1 .* not in the pool"):
+                pool.audit(ids=wrap([ids[5], unknown]))
+    with pytest.raises(fins.InputError, match=r"row 2999 .* repeated"):
+        fins.Pool(**items, ids=wrap([*ids[:-1], ids[80]]))
+
+
+def test_an_id_that_wraps_onto_another_is_unknown():
+    pool = fins.Pool(list("ab"), ids=np.array([-1, 2**62]))
+    with pytest.raises(fins.InputError, match="not in the pool"):
+        pool.audit(ids=np.array([2**64 - 1], np.uint64))
 
 
 @pytest.mark.parametrize("size", [15, 16, 33, 64, 65, 700])

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import enum
+import itertools
+from collections import Counter
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -13,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
-from support import findings, large_pool, pools, run_python
+from support import findings, large_pool, pools, run_python, without
 
 
 def chunked(values, **options):
@@ -171,6 +173,89 @@ def test_long_text_columns_give_the_same_bits_as_codes(groups, width):
         assert [list(m.counts.values()) for m in report.values()] == [
             list(m.counts.values()) for m in expected.values()
         ]
+
+
+def check_counts(column, labels):
+    """`labels` are the column's, as Python objects."""
+    selected = np.arange(len(labels)) % 3 == 0
+    sizes, chosen = Counter(labels), Counter(itertools.compress(labels, selected))
+    measure = fins.parity(column, selected)
+    assert measure.unlabelled == sizes.pop(None, 0)
+    assert list(measure.counts.items()) == [(label, (chosen[label], sizes[label])) for label in sorted(sizes)]
+
+
+@pytest.mark.parametrize("width", [2, 15, 16, 31, 32, 63, 64, 130])
+def test_numpy_text_whose_characters_widen_along_the_column(width):
+    """Each character shares its low bytes with an earlier one, or has a low byte of zero."""
+    rng, labels, known = np.random.default_rng(width), [], ["", "a", "\0a", "a" * width]
+    for character in "aéšĀ\U00010061":
+        known += [character, "a" * (width - 1) + character]
+        labels += [known[index] for index in rng.integers(0, len(known), 9000)]
+    for some in (labels[:18_000], labels, labels[::-1]):
+        check_counts(np.array(some), some)
+    wanted = fins.parity(np.zeros(45_000), np.array(labels), selected_value="a")
+    assert wanted.counts == {0: (labels.count("a"), 45_000)}
+
+
+@pytest.mark.parametrize("wrap", [list, pa.array, pl.Series, lambda labels: np.array(labels, object)])
+@pytest.mark.parametrize("fresh", [False, True])
+def test_text_that_lengthens_along_the_column(wrap, fresh):
+    rng, labels, known = np.random.default_rng(0), [], [None, "", "\0", "a", "a\0"]
+    for length in (3, 4, 7, 8, 9, 12, 13, 15, 16, 31, 32, 40, 41, 63, 64, 200):
+        known += ["a" * length, "a" * (length - 1) + "b", "b" + "a" * (length - 1)]
+        labels += [known[index] for index in rng.integers(0, len(known), 2500)]
+    labels = [label and label.encode().decode() for label in labels] if fresh else labels
+    for some in (labels, labels[::-1]):
+        check_counts(wrap(some), some)
+
+
+@pytest.mark.parametrize("make", [int, lambda n: n * 1000, float, bool, lambda n: dt.date.fromordinal(n + 1)])
+@pytest.mark.parametrize("distinct", [5, 9000])
+def test_long_lists_of_objects_that_repeat_or_do_not(make, distinct):
+    objects = [*map(make, range(distinct))]
+    labels = [objects[code] for code in np.random.default_rng(0).integers(0, distinct, 20_000)]
+    labels[15_000::7] = [None] * len(labels[15_000::7])
+    check_counts(labels, labels)
+
+
+def test_a_large_dictionary_with_null_repeated_and_unused_entries():
+    entries = [None if code % 97 == 0 else f"label {code % 2500}" for code in range(4000)]
+    keys = np.random.default_rng(0).integers(0, 3000, 80_000)
+    check_counts(pa.DictionaryArray.from_arrays(keys, entries), [entries[key] for key in keys])
+
+
+@pytest.mark.parametrize("sizes", [(3, 4), (3, 2, 4, 2, 3), (900, 900), (3000, 3000, 3000), (3000,) * 7])
+def test_intersections_whose_attributes_gain_labels_along_the_column(sizes):
+    rng, seen = np.random.default_rng(0), np.linspace(0, 1, 40_000)
+    codes = [(rng.random(40_000) * seen * size).astype(int) for size in sizes]
+    columns = {"text": pa.array(codes[0]).cast(pa.string())} | {f"a{i}": column for i, column in enumerate(codes[1:])}
+    check_counts(columns, list(zip(map(str, codes[0]), *(column.tolist() for column in codes[1:]), strict=True)))
+
+
+@pytest.mark.parametrize("name", ["parity", "conditioned_balance", "score_parity", "relevance_parity"])
+def test_plain_arrays_give_what_lists_do(name):
+    """Every set of arguments, sound or not, since arrays are not interpreted call by call."""
+    pool = large_pool(50)
+    arguments = without(pool, "groups", "threshold", "bins") | {"indices": np.arange(9), "top_k": 7}
+    arguments |= {"counts": np.full(50, 3), "selected_counts": np.arange(50) % 3}
+
+    def outcome(groups, given):
+        try:
+            measure = getattr(fins, name)(groups, **given)
+        except fins.InputError as error:
+            return str(error)
+        return measure._report.to_dict()
+
+    for names in itertools.chain(*(itertools.combinations(arguments, count) for count in range(5))):
+        for groups in (pool["groups"], {"a": pool["groups"], 2: pool["condition"]}):
+            given = {key: arguments[key] for key in names}
+            lists = {key: np.asarray(value).tolist() for key, value in given.items()}
+            as_lists = (
+                {key: column.tolist() for key, column in groups.items()}
+                if isinstance(groups, dict)
+                else groups.tolist()
+            )
+            assert outcome(groups, given) == outcome(as_lists, lists)
 
 
 def test_inputs_are_not_modified():

@@ -12,6 +12,8 @@ import polars as pl
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, score_test_proportions_2indep
 from support import ROOT
 
@@ -56,6 +58,19 @@ def test_the_interval_is_statsmodels_where_that_works():
 def test_billions_of_items():
     found = impact(10**9, 10**10, 10**9 + 83_000, 10**10)
     assert found.fisher_p == pytest.approx(found.z_p, rel=1e-3) and 0.04 < found.z_p < 0.06
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_p_values_equal_scipys_and_statsmodels(scale):
+    rng = np.random.default_rng(scale)
+    counts = rng.integers(20, 400, 12) * scale
+    selected = rng.binomial(counts, 0.3 + rng.normal(0, 0.05 / scale**0.5, 12))
+    result = fins.adverse_impact(np.arange(12), counts=counts, selected_counts=selected, reference=0)
+    tables = np.column_stack([selected, counts - selected])
+    expected = [fisher_exact([table, tables[0]]).pvalue for table in tables[1:]]
+    assert [result[group].fisher_p for group in range(1, 12)] == pytest.approx(expected, rel=1e-6)
+    adjusted = multipletests(expected, method="holm")[1]
+    assert [result[group].fisher_p_holm for group in range(1, 12)] == pytest.approx(adjusted, rel=1e-6)
 
 
 def test_holm_the_default_reference_and_one_move():

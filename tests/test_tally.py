@@ -141,3 +141,18 @@ def test_empty_tallies_and_a_number_of_bins():
         fins.Tally.from_json(fins.Tally().to_json()).report()
     with pytest.raises(fins.InputError, match="needs the edges"):
         fins.Tally(bins=5)
+
+
+def test_chunks_whose_categories_differ_add_up_by_label():
+    chunks = [
+        pd.Categorical(list(labels), categories=list(order))
+        for labels, order in [("ab", "cba"), ("bb", "b"), ("ca", "ac")]
+    ]
+    tally = fins.Tally()
+    for chunk in [*chunks, pd.Categorical([None, "a"])]:
+        tally.update(chunk, [1, 0])
+    assert list(tally.report()["parity"].counts.items()) == [("c", (1, 1)), ("b", (1, 3)), ("a", (1, 3))]
+    assert tally.update(pd.Categorical(["d", "a"]), [1, 1]).report().groups == list("abcd")
+    assert tally.update(pd.Categorical(["d", "a"], categories=list("dcba")), [1, 1]).report().groups == list("dcba")
+    with pytest.raises(fins.InputError, match="of one type"):
+        fins.Tally().update(pd.Categorical([0, 1]), [1, 1]).update(pd.Categorical([True]), [1])

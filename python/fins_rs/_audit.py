@@ -63,7 +63,7 @@ def audit(
 
 
 _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
-_COLUMNS = frozenset(["indices", "scores", "condition", "counts", "selected_counts"])
+_PLAIN = frozenset(["indices", "top_k", "scores", "condition", "counts", "selected_counts"])
 #: The plan, layout and settings of a call.
 _Meaning: TypeAlias = tuple[Plan, _core.Layout, dict[str, Any] | None]
 #: By the measure, whether `selected` is None, and the names of the other arguments.
@@ -74,28 +74,31 @@ def one_measure(name: str, groups: Column, selected: Column, options: Mapping[st
     # What plain arrays mean follows from their names alone, and on a small input working that out
     # again would take as long as the audit.
     call = (name, selected is None, *options)
-    if (known := _KNOWN.get(call) or (_COLUMNS.issuperset(options) and _interpret(call))) and (
+    if (known := _KNOWN.get(call) or (_PLAIN.issuperset(options) and _interpret(call))) and (
         labels := plain_labels(groups, "groups")
     ):
         chosen, layout, settings = known
         if (found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes)) and found[0].rows:
-            return Measure(name, found[1][0], Report(found[0], labels[1], "exclude", chosen, found[1], 0, settings))
+            tally, values, tied = found
+            if settings and "top_k" in options:
+                settings = settings | {"top_k": options["top_k"]}
+            return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, tied, settings))
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
     return run(Arguments(groups, selected, (name,), **options))[name]
 
 
 def _interpret(call: tuple[Any, ...]) -> _Meaning | None:
-    """None unless the call is sound, and reads all its arguments as columns."""
+    """None unless the call is sound, and reads every column that it is given."""
     name, unselected, *options = call
     column = np.empty(0)
     columns: dict[str, Any] = dict.fromkeys(options, column)
     given = Arguments(column, None if unselected else column, (name,), **columns)
     try:
-        chosen, _ = given.plan(), given.way_name()
+        chosen, way = given.plan(), given.way_name()
     except InputError:
         return None
-    if not chosen.needs.issuperset(columns.keys() & {"scores", "condition"}):
+    if not chosen.needs.issuperset(columns.keys() & ({"condition"} if way == "top_k" else {"scores", "condition"})):
         return None
     return _KNOWN.setdefault(call, (chosen, given.source(chosen)[0][6], _settings(given, chosen)))
 

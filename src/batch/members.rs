@@ -21,7 +21,7 @@ pub enum Members<'a> {
 #[derive(Default)]
 pub struct Picker {
     seen: Vec<u64>,
-    shared: Option<Box<[u64; SHARED_WORDS]>>,
+    stamps: Option<Box<Stamps>>,
     pub positions: Vec<u32>,
     /// Each position folded to 16 bits.
     digests: Vec<u16>,
@@ -96,8 +96,9 @@ impl Picker {
 
     /// Fails with the index of the first position that is out of range or repeated.
     fn check(&mut self, part: Range<usize>, length: usize, fetch: impl Fn(u32)) -> std::result::Result<(), usize> {
-        let (positions, shared) = (&self.positions[part.clone()], self.shared.get_or_insert_with(|| Box::new([0; _])));
-        if part.len() <= 2048 && vectorized!(all_fit_and_differ(positions, length, shared, fetch)) {
+        let positions = &self.positions[part.clone()];
+        let stamps = self.stamps.get_or_insert_with(|| Box::new(Stamps { rounds: [0; _], round: 0 }));
+        if part.len() <= Stamps::MOST && all_below(positions, length) && stamps.all_differ(positions, fetch) {
             return Ok(());
         }
         let marked = self.mark(part.clone(), length);
@@ -167,27 +168,36 @@ fn read_positions<T: Integer>(integers: &[T], out: &mut [u32]) {
     });
 }
 
-/// The words of a set that stays in the L1 cache.
-const SHARED_WORDS: usize = 1 << 11;
+/// Finds repeats among a few positions, in a table that stays in the L1 cache and is seldom cleared.
+struct Stamps {
+    /// For each remainder of a position, the last round that had it.
+    rounds: [u8; 1 << 15],
+    round: u8,
+}
 
-/// For a few thousand positions, which share the bits of a small set. One whose bit is taken is
-/// looked for among those before it.
-#[inline(always)]
-fn all_fit_and_differ(positions: &[u32], length: usize, shared: &mut [u64; SHARED_WORDS], fetch: impl Fn(u32)) -> bool {
-    let (word, mut all_differ) = (|position: u32| position as usize / 64 % SHARED_WORDS, true);
-    for (index, &position) in positions.iter().enumerate() {
-        let (word, bit) = (&mut shared[word(position)], 1 << (position % 64));
-        if *word & bit != 0 {
-            all_differ &= !holds(&positions[..index], position);
+impl Stamps {
+    /// Past this many positions, too many share a remainder.
+    const MOST: usize = 1024;
+
+    fn all_differ(&mut self, positions: &[u32], fetch: impl Fn(u32)) -> bool {
+        if self.round == u8::MAX {
+            (self.rounds, self.round) = ([0; _], 0);
         }
-        *word |= bit;
-        fetch(position);
+        self.round += 1;
+        let (round, mut all_differ) = (self.round, true);
+        for (index, &position) in positions.iter().enumerate() {
+            if std::mem::replace(&mut self.rounds[position as usize % (1 << 15)], round) == round {
+                all_differ &= !holds(&positions[..index], position);
+            }
+            fetch(position);
+        }
+        all_differ
     }
-    match positions.len() {
-        ..512 => positions.iter().for_each(|&position| shared[word(position)] = 0),
-        _ => shared.fill(0),
-    }
-    all_differ && (positions.iter().fold(0, |highest, &position| position.max(highest)) as usize) < length
+}
+
+#[inline]
+fn all_below(positions: &[u32], length: usize) -> bool {
+    (vectorized!(positions.iter().fold(0, |highest, &position| position.max(highest))) as usize) < length
 }
 
 #[cold]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Limit, Result};
+use crate::machine::unwritten::{Stretch, Unwritten};
 use crate::machine::{memory, threads};
 use crate::measure::{Comparison, Measure, Undefined};
 
@@ -53,30 +54,23 @@ impl Request<'_> {
     ) -> Result<(Batch, Vec<T>)> {
         let (subsets, each) = (pieces.last().map_or(0, |piece| piece.end), if self.by_group { groups } else { 0 });
         Limit::ResultValues.check(subsets.saturating_mul(self.measures.len() * each.max(1)))?;
-        let arrays = |length| self.measures.iter().map(|_| memory::zeroed(length)).collect::<Result<Vec<_>>>();
-        let (values, metrics) = (arrays(subsets)?, arrays(subsets * each)?);
-        let mut batch = Batch { values, metrics, sizes: memory::zeroed(subsets)?, tied: memory::zeroed(subsets)? };
+        let arrays = |length| self.measures.iter().map(|_| Unwritten::new(length)).collect::<Result<Vec<_>>>();
+        let (mut values, mut metrics) = (arrays(subsets)?, arrays(subsets * each)?);
+        let (mut sizes, mut tied) = (Unwritten::new(subsets)?, Unwritten::new(subsets)?);
 
-        fn take<'a, T>(rest: &mut &'a mut [T], length: usize) -> &'a mut [T] {
-            rest.split_off_mut(..length).unwrap_or_default()
-        }
-        let mut measures: Vec<_> =
-            batch.values.iter_mut().zip(&mut batch.metrics).map(|(a, b)| (&mut a[..], &mut b[..])).collect();
-        let (mut sizes, mut tied) = (batch.sizes.as_mut_slice(), batch.tied.as_mut_slice());
-        let share = |subsets: Range<usize>| Share {
-            request: self,
-            groups,
-            filled: 0,
-            measures: measures
-                .iter_mut()
-                .map(|(a, b)| (take(a, subsets.len()), take(b, subsets.len() * each)))
-                .collect(),
-            sizes: take(&mut sizes, subsets.len()),
-            tied: take(&mut tied, subsets.len()),
-            subsets,
+        let mut measures: Vec<_> = values.iter_mut().zip(&mut metrics).map(|(a, b)| (a.whole(), b.whole())).collect();
+        let mut counts = [sizes.whole(), tied.whole()];
+        let job = |subsets: Range<usize>| {
+            let measures = measures.iter_mut().map(|(a, b)| (a.take(subsets.len()), b.take(subsets.len() * each)));
+            (measures.collect::<Vec<_>>(), counts.each_mut().map(|counts| counts.take(subsets.len())), subsets)
         };
-        let results = threads::map(pieces.into_iter().map(share).collect(), work, |mut share| task(&mut share))?;
-        Ok((batch, results))
+        let results = threads::map(pieces.into_iter().map(job).collect(), work, |(measures, counts, subsets)| {
+            let measures = measures.into_iter().map(|(values, metrics)| (values.zeroed(), metrics.zeroed())).collect();
+            let [sizes, tied] = counts.map(Stretch::zeroed);
+            task(&mut Share { request: self, subsets, groups, filled: 0, measures, sizes, tied })
+        })?;
+        let [values, metrics] = [values, metrics].map(|arrays| arrays.into_iter().map(Unwritten::finish).collect());
+        Ok((Batch { values, metrics, sizes: sizes.finish(), tied: tied.finish() }, results))
     }
 }
 

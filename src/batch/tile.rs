@@ -9,16 +9,12 @@ use super::slate::Slate;
 use super::{Request, Share};
 use crate::error::{Error, Result};
 use crate::machine::cpu::{transpose, vectorized, write_lanes};
-use crate::measure::lanes::{self, LANES, Lanes};
+use crate::measure::lanes::{self, LANES, Lanes, Vector};
 use crate::measure::{Census, SMALL_COUNT, Terms};
 use crate::tally::{ALL, Layout, Population};
 
 /// The most counts that a subset may have. Its tile then takes a megabyte.
 const MOST_COUNTS: usize = 1 << 14;
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Vector([f64; LANES]);
 
 /// Counts and sums.
 type Halves<'a> = (&'a [Vector], &'a [Vector]);
@@ -33,6 +29,8 @@ pub struct Tile<'a> {
     subsets: Vec<Vector>,
     /// The same for each subset's own pool. Empty if all share the population.
     pools: Vec<Vector>,
+    /// Room for every group's metrics, twice, if they are asked for.
+    metrics: [Vec<Vector>; 2],
 }
 
 /// A tile's subsets or its pools, to be filled.
@@ -55,9 +53,18 @@ impl<'a> Tile<'a> {
             return None;
         }
         let length = rows * (columns + usize::from(detail.sums));
-        let [subsets, pools] =
-            [length, if own_pools { length } else { 0 }].map(|length| vec![Vector([0.0; LANES]); length]);
-        Some(Self { population, detail, shift: population.layout.class_bits(), columns, subsets, pools })
+        let groups = if request.by_group { population.groups.labelled.next_multiple_of(LANES) } else { 0 };
+        let [subsets, pools, kept, scratch] = [length, if own_pools { length } else { 0 }, groups, groups]
+            .map(|length| vec![Vector([0.0; LANES]); length]);
+        Some(Self {
+            population,
+            detail,
+            shift: population.layout.class_bits(),
+            columns,
+            subsets,
+            pools,
+            metrics: [kept, scratch],
+        })
     }
 
     /// The counts and sums that each subset has.
@@ -116,31 +123,29 @@ impl<'a> Tile<'a> {
     }
 
     /// Adds the first `filled` subsets to the share. If a sum overflows, it adds none of them.
-    pub fn measure(&self, filled: usize, share: &mut Share) -> Result<()> {
+    pub fn measure(&mut self, filled: usize, share: &mut Share) -> Result<()> {
         vectorized!(simd => self.measure_with(simd, filled, share))
     }
 
     #[inline(always)]
-    pub fn measure_with<S: Simd>(&self, simd: S, filled: usize, share: &mut Share) -> Result<()> {
-        // Known to the compiler, the commonest shape has far less to check for each group.
-        match (self.columns, self.pools.as_slice()) {
-            (1, []) => self.measure_shaped(simd, 1, None, filled, share),
-            (columns, pools) => {
-                let pools = pools.split_at_checked(self.population.groups.rows() * columns);
-                self.measure_shaped(simd, columns, pools, filled, share)
-            }
+    pub fn measure_with<S: Simd>(&mut self, simd: S, filled: usize, share: &mut Share) -> Result<()> {
+        // Known to the compiler, the commonest shapes have far less to check for each group.
+        match (self.columns, !self.pools.is_empty(), share.request.by_group) {
+            (1, false, false) => self.measure_shaped(simd, (1, false, false), filled, share),
+            (1, false, true) => self.measure_shaped(simd, (1, false, true), filled, share),
+            shape => self.measure_shaped(simd, shape, filled, share),
         }
     }
 
     #[inline(always)]
     fn measure_shaped<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
-        columns: usize,
-        pools: Option<Halves>,
+        (columns, own_pools, by_group): (usize, bool, bool),
         filled: usize,
         share: &mut Share,
     ) -> Result<()> {
+        let pools = own_pools.then(|| self.pools.split_at(self.population.groups.rows() * columns));
         let subsets = self.subsets.split_at(self.population.groups.rows() * columns);
         let (size, total) = (add_counts(simd, subsets.0, columns), add_sums(simd, subsets.1));
         if self.detail.sums {
@@ -154,11 +159,14 @@ impl<'a> Tile<'a> {
         let view =
             View { simd, population: self.population, columns, subsets, pools, size, total, group: 0, column: 0 };
         for ((values, metrics), &measure) in share.measures.iter_mut().zip(share.request.measures) {
-            let (value, column) = lanes::outcome(simd, &view, measure, width);
-            write_lanes(&mut values[start..][..filled], value.to_array());
-            if share.request.by_group {
-                let metrics = &mut metrics[start * groups..][..filled * groups];
-                lanes::write_metrics(simd, &view, measure, width, column, metrics);
+            let [kept, scratch] =
+                self.metrics.each_mut().map(|metrics| if by_group { &mut metrics[..] } else { &mut [] });
+            write_lanes(
+                &mut values[start..][..filled],
+                lanes::values(simd, &view, measure, width, [&mut *kept, scratch]).to_array(),
+            );
+            if by_group {
+                write_by_subset(simd, kept, groups, &mut metrics[start * groups..][..filled * groups]);
             }
         }
         share.filled += filled;
@@ -236,6 +244,24 @@ impl Side<'_> {
         }
         for (row, sums) in self.sums.iter_mut().enumerate() {
             sums.0 = std::array::from_fn(|lane| slates[lane].sums[row]);
+        }
+    }
+}
+
+/// Writes subsets x groups, for as many subsets as there is room for.
+#[inline(always)]
+fn write_by_subset<S: Simd>(simd: S, metrics: &[Vector], groups: usize, out: &mut [f64]) {
+    // From the last groups, so that what is written past a subset's end is then written over.
+    for (block, metrics) in metrics.as_chunks::<LANES>().0.iter().enumerate().rev() {
+        let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+        vectors
+            .iter_mut()
+            .zip(metrics)
+            .for_each(|(vector, Vector(lanes))| *vector = f64x8::load_array_ref(simd, lanes));
+        for (lane, metrics) in transpose(vectors).into_iter().enumerate() {
+            if let Some(out) = out.get_mut(lane * groups + block * LANES..) {
+                write_lanes(out, metrics.to_array());
+            }
         }
     }
 }

@@ -83,7 +83,7 @@ impl<'py> FromPyObject<'_, 'py> for SourceArgument<'py> {
 
 impl<'py> SourceArgument<'py> {
     /// The pool and the subset that some columns make, by their arguments' names. `None` unless they
-    /// are plain arrays.
+    /// are plain arrays, or a plain `top_k`.
     pub fn of_arrays(
         groups: Named<'py>,
         selected: &Bound<'py, PyAny>,
@@ -98,6 +98,10 @@ impl<'py> SourceArgument<'py> {
         }
         for (name, column) in options {
             match name.cast::<PyString>()?.to_str()? {
+                "top_k" if column.is_exact_instance_of::<PyInt>() => match column.extract() {
+                    Ok(k) => way = Way::Top(k, Ties::First),
+                    Err(_) => return Ok(None),
+                },
                 _ if !is_native(&column) => return Ok(None),
                 "scores" => scores = Some(column.extract()?),
                 "condition" => condition = Some(column.extract()?),

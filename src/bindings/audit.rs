@@ -57,8 +57,8 @@ pub fn audit(
     })
 }
 
-/// As `audit`, straight from a call's own arguments, which must all be columns. `None` unless they
-/// are plain arrays.
+/// As `audit`, straight from a call's own arguments, whose names are known to fit together. `None`
+/// if their values need interpreting.
 #[pyfunction]
 #[pyo3(signature = (groups, selected, options, layout, measures, /))]
 pub fn audit_arrays<'py>(

@@ -7,7 +7,7 @@ use super::book::Book;
 use super::{BATCH, Coder, Memo};
 use crate::error::Result;
 use crate::machine::cpu::{replace_zeros, vectorized};
-use crate::machine::{BLOCK, memory};
+use crate::machine::{BLOCK, memory, runs};
 
 pub struct Joint {
     digits: Vec<Digit>,
@@ -16,6 +16,8 @@ pub struct Joint {
     /// Per attribute, its code in each tuple. Empty while the index is the identity.
     tuples: Vec<Vec<u32>>,
     index: Index,
+    /// Rows coded at a time, so that all attributes' codes stay in the L1 cache.
+    step: usize,
     expected_rows: usize,
     spare_codes: usize,
     /// How many codes could turn out to stand for no item.
@@ -47,6 +49,7 @@ impl Joint {
             blocks: Vec::new(),
             tuples: Vec::new(),
             index: Index::Identity,
+            step: if coders.len() > 3 { BLOCK / 2 } else { BLOCK },
             expected_rows,
             spare_codes,
             unused: 0,
@@ -71,6 +74,12 @@ impl Joint {
     }
 
     pub fn encode(&mut self, coders: &mut [Coder], rows: Range<usize>, out: &mut [u32]) -> Result<()> {
+        runs(rows, self.step)
+            .zip(out.chunks_mut(self.step))
+            .try_for_each(|(rows, out)| self.encode_step(coders, rows, out))
+    }
+
+    fn encode_step(&mut self, coders: &mut [Coder], rows: Range<usize>, out: &mut [u32]) -> Result<()> {
         self.blocks.resize(coders.len() * out.len(), 0);
         for (coder, block) in coders.iter_mut().zip(self.blocks.chunks_mut(out.len())) {
             coder.encode(rows.clone(), block)?;
@@ -96,7 +105,7 @@ impl Joint {
             if size > digit.radix {
                 // Headroom makes rebuilding rare.
                 let more = if is_first { size / 32 + coder.likely_more() } else { size / 2 };
-                digit.radix = size + if self.expected_rows > BLOCK { more } else { 0 };
+                digit.radix = size + if self.expected_rows > self.step { more } else { 0 };
             }
         }
         let keys = self.digits.iter().try_fold(1_u64, |product, digit| product.checked_mul(digit.radix.into()));

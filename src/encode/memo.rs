@@ -36,8 +36,7 @@ impl<const N: usize> Memo<N> {
 
     /// A table that will not have to grow for this many keys.
     pub fn with_room(keys: usize) -> Result<Self> {
-        let slots = (4 * keys).next_power_of_two().max(64);
-        Self::new(slots, room_in(slots).max(keys))
+        Self::new((4 * keys).next_power_of_two().max(64), keys)
     }
 
     /// An empty table of this size, for keys of another width.

@@ -4,6 +4,7 @@ pub mod cpu;
 pub mod interrupt;
 pub mod memory;
 pub mod threads;
+pub mod unwritten;
 
 use std::ops::Range;
 

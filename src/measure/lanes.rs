@@ -1,16 +1,20 @@
 //! The values of eight subsets at once, one in each lane of a vector.
 //!
-//! This is [`Comparison::outcome`](super::Comparison::outcome) without a branch, for a pool of fewer
+//! This is [`Comparison::value`](super::Comparison::value) without a branch, for a pool of fewer
 //! than [`SMALL_COUNT`](super::SMALL_COUNT) items, and it gives the same bits.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::{Formula, Measure, Terms};
-use crate::machine::cpu::{transpose, write_lanes};
 use crate::tally::FIRST_BIN;
 
 pub const LANES: usize = 8;
+
+/// A float for each subset.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Vector(pub [f64; LANES]);
 
 /// Eight subsets, each with its pool.
 pub trait Lanes<S: Simd> {
@@ -20,60 +24,43 @@ pub trait Lanes<S: Simd> {
     fn terms(&self, group: usize, column: usize) -> impl Terms<f64x8<S>>;
 }
 
-/// The value, or NaN where the measure is undefined, and the column that it is from, or NaN where no
-/// bin gives one. `width` is the tally's.
+/// NaN where the measure is undefined. `width` is the tally's.
+///
+/// Unless they are empty, `kept` gets each group's metric in the column that gives the value, or NaN
+/// where it has none, and `scratch` is overwritten.
 #[inline(always)]
-pub fn outcome<S: Simd>(simd: S, lanes: &impl Lanes<S>, measure: Measure, width: usize) -> (f64x8<S>, f64x8<S>) {
-    let (formula, first) = measure.definition();
-    let mut worst =
-        (f64x8::splat(simd, f64::NAN), f64x8::splat(simd, if first == FIRST_BIN { f64::NAN } else { first as f64 }));
+pub fn values<S: Simd>(
+    simd: S,
+    lanes: &impl Lanes<S>,
+    measure: Measure,
+    width: usize,
+    [kept, scratch]: [&mut [Vector]; 2],
+) -> f64x8<S> {
+    let ((formula, first), mut worst) = (measure.definition(), f64x8::splat(simd, f64::NAN));
+    let binned = first == FIRST_BIN;
+    if binned {
+        kept.fill(Vector([f64::NAN; LANES]));
+    }
     for column in measure.columns(width) {
-        let ratio = super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column));
-        let is_worse = ratio.simd_lt(worst.0) | (worst.0.is_nan() & !ratio.is_nan());
-        worst = (is_worse.select(ratio, worst.0), is_worse.select(f64x8::splat(simd, column as i32 as f64), worst.1));
-        if first == FIRST_BIN && worst.0.simd_eq(0.0).all_true() {
+        let metrics = if binned { &mut *scratch } else { &mut *kept };
+        let ratio = super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column, metrics));
+        if !binned {
+            return ratio;
+        }
+        let is_worse = ratio.simd_lt(worst) | (worst.is_nan() & !ratio.is_nan());
+        worst = is_worse.select(ratio, worst);
+        for (Vector(kept), Vector(found)) in kept.iter_mut().zip(&*scratch) {
+            is_worse.select(f64x8::load_array_ref(simd, found), f64x8::load_array_ref(simd, kept)).store_array(kept);
+        }
+        if worst.simd_eq(0.0).all_true() {
             break;
         }
     }
     worst
 }
 
-/// Writes subsets x groups, for as many subsets as there is room for: each group's metric in that
-/// subset's column, or NaN where it has none.
 #[inline(always)]
-pub fn write_metrics<S: Simd>(
-    simd: S,
-    lanes: &impl Lanes<S>,
-    measure: Measure,
-    width: usize,
-    columns: f64x8<S>,
-    out: &mut [f64],
-) {
-    let (groups, nothing) = (lanes.groups(), f64x8::splat(simd, f64::NAN));
-    super::with_constant!(measure.definition().0, FORMULA => for first in (0..groups).step_by(LANES) {
-        let mut block = [nothing; LANES];
-        for column in measure.columns(width) {
-            let wanted = columns.simd_eq(column as i32 as f64);
-            if wanted.any_true() {
-                // A whole block, even past the last group, stays in registers.
-                for (offset, metrics) in block.iter_mut().enumerate() {
-                    let group = (first + offset).min(groups - 1);
-                    let (numerator, denominator) = FORMULA.terms(&lanes.terms(group, column));
-                    let exists = wanted & lanes.has(group) & denominator.simd_ne(0.0);
-                    *metrics = exists.select(numerator / denominator, *metrics);
-                }
-            }
-        }
-        for (lane, metrics) in transpose(block).into_iter().enumerate() {
-            if let Some(out) = out.get_mut(lane * groups + first..(lane + 1) * groups) {
-                write_lanes(out, metrics.to_array());
-            }
-        }
-    })
-}
-
-#[inline(always)]
-fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usize) -> f64x8<S> {
+fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usize, metrics: &mut [Vector]) -> f64x8<S> {
     let (zero, infinity) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, f64::INFINITY));
     // Each extreme is a metric, its numerator and its denominator.
     let (mut low, mut high, mut listed) = ([infinity, zero, zero], [zero; 3], zero);
@@ -85,6 +72,9 @@ fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usiz
             Formula::Rate | Formula::Share => {}
             Formula::Relevance => bad_sign |= present & denominator.simd_le(0.0),
             Formula::MeanScore | Formula::ScoreShare => bad_sign |= numerator.simd_lt(0.0) | denominator.simd_lt(0.0),
+        }
+        if let Some(Vector(kept)) = metrics.get_mut(group) {
+            exists.select(metric[0], f64x8::splat(simd, f64::NAN)).store_array(kept);
         }
         let (for_low, for_high) = (exists.select(metric[0], infinity), exists.select(metric[0], zero));
         let (lower, higher) = (for_low.simd_lt(low[0]), for_high.simd_gt(high[0]));

@@ -48,7 +48,7 @@ class Batch(Result):
     ) -> None:
         """`whole` has the groups and settings, but no values. `labels` are the strata, the cut-offs of
         a sweep, or None for subsets known by position."""
-        self._values, self._metrics, sizes, tied = arrays
+        self._by_measure, self._metrics, sizes, tied = arrays
         self._whole, self._by_group = whole, by_group
         self._strata = labels if isinstance(labels, Strata) else None
         self._cutoffs = None if isinstance(labels, Strata) else labels
@@ -62,7 +62,7 @@ class Batch(Result):
         return self._whole._plan.names[measure]
 
     def __getitem__(self, measure: str) -> Array:
-        return self._values[self._position(measure)]
+        return self._by_measure[self._position(measure)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole)
