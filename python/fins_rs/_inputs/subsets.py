@@ -85,7 +85,7 @@ def cutoffs(top_k: Any) -> Array:
     if len(top_k) > _core.MAX_RESULT_VALUES:
         raise InputError(f"top_k has more than the limit of {_core.MAX_RESULT_VALUES:,} cut-offs")
     if isinstance(top_k, range) and top_k and 0 <= top_k[0] < sys.maxsize and 0 <= top_k[-1] < sys.maxsize:
-        return np.arange(top_k.start, top_k.stop, top_k.step, np.intp).view(np.uintp)
+        return np.arange(top_k.start, top_k.stop, top_k.step, dtype=np.intp).view(np.uintp)
     if type(top_k) is np.ndarray and top_k.dtype.kind in "iu" and (top_k >= 0).all():
         return top_k.astype(np.uintp)
     return np.array([cutoff(k) for k in as_list(top_k)], np.uintp)

@@ -1,7 +1,6 @@
 """The stored form of a tally. docs/tally-format.md describes it."""
 
 import datetime as dt
-import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -64,6 +63,9 @@ def _read(value: Any) -> Any:
 
 
 def _checksum(content: dict[str, Any]) -> str:
+    # Loading OpenSSL would slow every import of the package.
+    import hashlib
+
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 

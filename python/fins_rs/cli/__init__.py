@@ -4,6 +4,7 @@ import gc
 import os
 import shlex
 import sys
+from contextlib import suppress
 
 from .._errors import InputError
 from .._present.words import printable
@@ -34,8 +35,11 @@ def main(argv: list[str] | None = None) -> int:
 
 def run() -> None:
     """The program's entry point."""
-    # It makes few cycles and soon ends, so looking for them would only slow its imports and its exit.
+    # It makes few cycles and soon ends, so looking for them would only slow its imports.
     gc.disable()
     status = main()
-    gc.freeze()
-    sys.exit(status)
+    # Every file is closed by now, and taking the libraries apart would add a twentieth to a large audit.
+    with suppress(OSError):
+        sys.stderr.flush()
+        sys.stdout.flush()
+    os._exit(status)
