@@ -51,7 +51,7 @@ def clock(seconds: float) -> str:
 
 
 def best(call: Call, budget: float) -> float:
-    """The fastest of the runs that fit the budget, and at least two. Quick calls run in bursts."""
+    """The fastest of the runs that fit the budget, and at least five. Quick calls run in bursts."""
 
     def burst(calls: int) -> float:
         start = time.perf_counter()
@@ -64,7 +64,7 @@ def best(call: Call, budget: float) -> float:
         deadline, first = time.perf_counter() + budget, burst(1)
         times = [first, burst(1)]
         calls = max(1, int(1e-3 / times[1]))
-        while time.perf_counter() < deadline:
+        while time.perf_counter() < deadline or len(times) < 5:
             times.append(burst(calls))
         return min(times)
     finally:

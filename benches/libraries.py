@@ -9,6 +9,7 @@ from json import loads
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import _fins_command
 import duckdb
 import fins_rs as fins
 import numpy as np
@@ -138,8 +139,9 @@ def python(*words: object) -> bytes:
 
 def command_line(folder: Path) -> Iterator[Case]:
     # As pip does when it installs a wheel.
-    compileall.compile_dir(Path(fins.__file__).parent, quiet=1)
-    audit = "-m", "fins_rs", "audit", "--group=g", "--selected=y", "--scores=s"
+    for package in (fins, _fins_command):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
+    audit = Path(sys.executable).with_name("fins"), "audit", "--group=g", "--selected=y", "--scores=s"
     for path in (folder / "large.csv", folder / "large.parquet"):
         yield Case(
             f"fins audit, 10M rows of {path.suffix[1:]}",

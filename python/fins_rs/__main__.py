@@ -1,3 +1,3 @@
-from .cli import run
+from _fins_command import run
 
 run()

@@ -1,17 +1,13 @@
 """One audit of one subset."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from . import _core
 from ._errors import InputError
-from ._inputs.arguments import Arguments, Attributes, Missing, Ties, plain_labels, refuse_unmatched
+from ._inputs.arguments import Arguments, Attributes, Missing, Ties, refuse_unmatched
 from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names, Plan
 from ._inputs.tables import Data, is_engine
-from ._results.measure import Measure
 from ._results.report import Report
 
 
@@ -62,48 +58,7 @@ def audit(
     return run(Arguments(groups, selected, measures, data, *subset, *pool, selected_counts, missing))
 
 
-_OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
-_PLAIN = frozenset(["indices", "top_k", "scores", "condition", "counts", "selected_counts"])
-#: The plan, layout and settings of a call.
-_Meaning: TypeAlias = tuple[Plan, _core.Layout, dict[str, Any] | None]
-#: By the measure, whether `selected` is None, and the names of the other arguments.
-_KNOWN: dict[tuple[Any, ...], _Meaning] = {}
-
-
-def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
-    # What plain arrays mean follows from their names alone, and on a small input working that out
-    # again would take as long as the audit.
-    call = (name, selected is None, *options)
-    if (known := _KNOWN.get(call) or (_PLAIN.issuperset(options) and _interpret(call))) and (
-        labels := plain_labels(groups, "groups")
-    ):
-        chosen, layout, settings = known
-        if (found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes)) and found[0].rows:
-            tally, values, tied = found
-            if settings and "top_k" in options:
-                settings = settings | {"top_k": options["top_k"]}
-            return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, tied, settings))
-    if not _OPTIONS.issuperset(options):
-        raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
-    return run(Arguments(groups, selected, (name,), **options))[name]
-
-
-def _interpret(call: tuple[Any, ...]) -> _Meaning | None:
-    """None unless the call is sound, and reads every column that it is given."""
-    name, unselected, *options = call
-    column = np.empty(0)
-    columns: dict[str, Any] = dict.fromkeys(options, column)
-    given = Arguments(column, None if unselected else column, (name,), **columns)
-    try:
-        chosen, way = given.plan(), given.way_name()
-    except InputError:
-        return None
-    if not chosen.needs.issuperset(columns.keys() & ({"condition"} if way == "top_k" else {"scores", "condition"})):
-        return None
-    return _KNOWN.setdefault(call, (chosen, given.source(chosen)[0][6], _settings(given, chosen)))
-
-
-def _settings(given: Arguments, plan: Plan) -> dict[str, Any] | None:
+def recorded_settings(given: Arguments, plan: Plan) -> dict[str, Any] | None:
     # Arrays alone leave nothing to repeat the call by.
     return None if given.data is None and given.top_k is None and not plan.needs else given.settings()
 
@@ -114,7 +69,7 @@ def run(given: Arguments) -> Report:
     if not tally.rows:
         raise InputError(EMPTY_POOL)
     refuse_unmatched(unmatched)
-    return Report(tally, attributes, given.missing, plan, values, tied, _settings(given, plan))
+    return Report(tally, attributes, given.missing, plan, values, tied, recorded_settings(given, plan))
 
 
 def count(

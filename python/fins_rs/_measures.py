@@ -2,11 +2,11 @@
 
 from typing import Any, TypedDict, Unpack
 
-from ._audit import one_measure
 from ._inputs.arguments import Missing, Ties
 from ._inputs.containers import Column
 from ._inputs.plan import Bins
 from ._inputs.tables import Data
+from ._one_measure import one_measure
 from ._results.measure import Measure
 
 

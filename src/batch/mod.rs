@@ -1,5 +1,6 @@
-//! Many subsets in one call. Each is counted into a small reusable sheet and measured at once by
-//! the same formulas as a single audit, so memory never grows with subsets x pool.
+//! Many subsets in one call. Each is counted into a small reusable table and measured at once by
+//! the same formulas as a single audit, so memory never grows with subsets x pool. That table is a
+//! lane of a tile, which measures eight subsets together, or else a sheet, which suits any subset.
 
 mod arranged;
 mod crossed;
@@ -10,6 +11,7 @@ mod masks;
 mod members;
 mod order;
 mod pool;
+mod repeats;
 mod results;
 mod run;
 mod sheet;

@@ -197,8 +197,12 @@ where
 {
     let mut digits = blocks.zip(digits);
     vectorized!({
-        if let Some((block, &Digit { lowest, .. })) = digits.next() {
-            keys.iter_mut().zip(block).for_each(|(key, &code)| *key = K::from(code - lowest));
+        if let (Some((first, &Digit { lowest: first_lowest, .. })), Some((second, &Digit { lowest, radix }))) =
+            (digits.next(), digits.next())
+        {
+            for (key, (&first, &second)) in keys.iter_mut().zip(first.iter().zip(second)) {
+                *key = K::from(first - first_lowest) * K::from(radix) + K::from(second - lowest);
+            }
         }
         for (block, &Digit { lowest, radix }) in digits {
             keys.iter_mut().zip(block).for_each(|(key, &code)| *key = *key * K::from(radix) + K::from(code - lowest));

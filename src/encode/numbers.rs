@@ -65,7 +65,7 @@ impl NumberCoder {
 
     fn place<T: Integer>(&mut self, _of_type: &[T], column: &Column, rows: Range<usize>, widest: usize) {
         let (mut low, mut high) = (T::MAX, T::MIN);
-        sample(column, rows.clone(), rows.len() / 128, |value: T| (low, high) = (low.min(value), high.max(value)));
+        sample(column, rows.clone(), rows.len() / 256, |value: T| (low, high) = (low.min(value), high.max(value)));
         let (low, high): (i128, i128) = if low > high { (0, 0) } else { (low.into(), high.into()) };
         // A rare label below the sample should still fall inside the window.
         let margin = (high - low) / 8 + 4;
@@ -148,7 +148,7 @@ impl NumberCoder {
             for (integers, out) in integers.chunks(step).zip(out.chunks_mut(step)) {
                 // The loop is bound by memory, and the CPU does not look far enough ahead by itself.
                 for ahead in 0..16 {
-                    prefetch(integers, 4 * step + ahead * line);
+                    prefetch(integers, 8 * step + ahead * line);
                 }
                 furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
             }

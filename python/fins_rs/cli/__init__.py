@@ -1,10 +1,8 @@
 """The `fins` command. Exit status: 0 done, 1 a value fails --fail-below, 2 bad input."""
 
-import gc
 import os
 import shlex
 import sys
-from contextlib import suppress
 
 from .._errors import InputError
 from .._present.words import printable
@@ -31,15 +29,3 @@ def main(argv: list[str] | None = None) -> int:
         message = parser.in_option_terms(str(error)) or "not enough memory"
     print(f"fins: error: {printable(message)}", file=sys.stderr)
     return 2
-
-
-def run() -> None:
-    """The program's entry point."""
-    # It makes few cycles and soon ends, so looking for them would only slow its imports.
-    gc.disable()
-    status = main()
-    # Every file is closed by now, and taking the libraries apart would add a twentieth to a large audit.
-    with suppress(OSError):
-        sys.stderr.flush()
-        sys.stdout.flush()
-    os._exit(status)

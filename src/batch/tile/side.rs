@@ -1,0 +1,94 @@
+//! Puts items into a tile.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u16x16};
+
+use crate::batch::slate::Slate;
+use crate::machine::cpu::transpose;
+use crate::measure::lanes::{LANES, Vector};
+use crate::tally::{ALL, Layout};
+
+/// A tile's subsets or its pools, to be filled.
+pub struct Side<'t> {
+    pub(super) layout: &'t Layout,
+    /// An item's key is `row << shift | class`.
+    pub(super) shift: u32,
+    pub(super) columns: usize,
+    pub(super) counts: &'t mut [Vector],
+    /// Empty if no measure reads them.
+    pub(super) sums: &'t mut [Vector],
+}
+
+impl Side<'_> {
+    /// Adds some items of one row and class, as their count and score sum, to one lane.
+    #[inline(always)]
+    pub fn add(&mut self, lane: usize, row: usize, class: usize, [count, sum]: [f64; 2]) {
+        self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
+    }
+
+    #[inline]
+    pub fn add_items(&mut self, lane: usize, keys: &[u32], scores: &[f64]) {
+        if self.columns == 1 && self.sums.is_empty() {
+            let (counts, shift) = (&mut *self.counts, self.shift);
+            return keys.iter().for_each(|key| counts[(key >> shift) as usize].0[lane % LANES] += 1.0);
+        }
+        for (&key, &score) in keys.iter().zip(scores) {
+            self.add(lane, (key >> self.shift) as usize, key as usize % (1 << self.shift), [1.0, score]);
+        }
+    }
+
+    /// Adds one item to a lane and to all that follow it.
+    #[inline(always)]
+    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, score: f64) {
+        const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
+        let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
+        self.update(
+            (key >> self.shift) as usize,
+            key as usize % (1 << self.shift),
+            #[inline(always)]
+            |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
+            #[inline(always)]
+            |sums| (f64x8::load_array_ref(simd, sums) + step * score).store_array(sums),
+        );
+    }
+
+    #[inline(always)]
+    fn update(&mut self, row: usize, class: usize, count: impl Fn(&mut [f64; LANES]), sum: impl Fn(&mut [f64; LANES])) {
+        if self.columns == 1 {
+            count(&mut self.counts[row].0);
+        } else {
+            let counts = &mut self.counts[row * self.columns..][..self.columns];
+            self.layout.columns_of(class).for_each(
+                #[inline(always)]
+                |column| count(&mut counts[column].0),
+            );
+        }
+        if let Some(sums) = self.sums.get_mut(row) {
+            sum(&mut sums.0);
+        }
+    }
+
+    /// Sets each lane from a slate.
+    #[inline(always)]
+    pub fn load<S: Simd>(&mut self, simd: S, slates: &[Slate; LANES]) {
+        for (row, counts) in self.counts.chunks_exact_mut(self.columns).enumerate() {
+            if let [only] = counts {
+                only.0 = std::array::from_fn(|lane| slates[lane].counts[row][ALL]).map(f64::from);
+                continue;
+            }
+            let mut vectors = [u16x16::splat(simd, 0); LANES];
+            for (vector, slate) in vectors.iter_mut().zip(slates) {
+                *vector = u16x16::load_array_ref(simd, &slate.counts[row]);
+            }
+            for (pair, vector) in counts.chunks_mut(2).zip(transpose(vectors)) {
+                for (out, column) in pair.iter_mut().zip(<[_; 2]>::from(vector.widen())) {
+                    let (low, high) = column.widen();
+                    low.combine(high).to_float::<f64x8<S>>().store_array(&mut out.0);
+                }
+            }
+        }
+        for (row, sums) in self.sums.iter_mut().enumerate() {
+            sums.0 = std::array::from_fn(|lane| slates[lane].sums[row]);
+        }
+    }
+}
