@@ -146,7 +146,7 @@ impl Pool {
         // A sweep is one share, since each of its subsets builds on the last.
         let work = if matches!(subsets, Subsets::Top { .. }) { 0 } else { request.work(count, items, groups) };
         let audit = |share: &mut Share| run::audit(self, subsets, Detail::of(request.measures), share, |_| ());
-        Ok(request.fill(threads::pieces(count, work), groups, work, audit)?.0)
+        Ok(request.fill(threads::fine_pieces(count, work), groups, work, audit)?.0)
     }
 
     fn ranked(&self) -> Arc<Best> {

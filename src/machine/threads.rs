@@ -43,6 +43,11 @@ pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
         .collect()
 }
 
+/// As `pieces`, but smaller, for those that cost little to start: threads then finish closer together.
+pub fn fine_pieces(length: usize, work: usize) -> Vec<Range<usize>> {
+    pieces(length, if work < 2 * WORK_PER_THREAD { work } else { work.saturating_mul(4) })
+}
+
 /// Runs `task` on every job and returns the results in order, or the earliest job's error.
 pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Result<T> + Sync) -> Result<Vec<T>> {
     let threads = jobs.len().min(work / WORK_PER_THREAD);
