@@ -35,6 +35,8 @@ macro_rules! with_keys {
     };
 }
 
+pub(super) use with_keys;
+
 impl PackedKeys {
     #[inline(always)]
     pub fn get(&self, item: usize) -> u32 {

@@ -71,7 +71,7 @@ impl Listed<'_> {
             return false;
         }
         if own().any(|own| own.len() > STAGE) {
-            return shape.is_none() && self.fill_one_by_one(tile, ends, staged);
+            return shape.is_none() && self.fill_one_by_one(tile, ends);
         }
         if !self.picker.pick_several(self.members, ends, ids.as_ref(), items.length, items.fetcher(self.detail)) {
             return false;
@@ -80,15 +80,11 @@ impl Listed<'_> {
         true
     }
 
-    fn fill_one_by_one(&mut self, tile: &mut Tile, ends: &[usize], Staged { keys, scores, .. }: &mut Staged) -> bool {
+    fn fill_one_by_one(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
         let mut subsets = vectorized!(simd => tile.cleared(simd).0);
         ends.windows(2).enumerate().all(|(lane, own)| {
-            let picked = self.pick(own[0]..own[1]).is_ok();
-            for positions in self.picker.positions.chunks(keys.len()).filter(|_| picked) {
-                self.pool.items.gather(Rows::Listed(positions), self.detail, keys, scores);
-                subsets.add_items(lane, &keys[..positions.len()], scores);
-            }
-            picked
+            let picked = self.pick(own[0]..own[1]);
+            picked.map(|()| subsets.add_items(lane, &self.pool.items, &self.picker.positions)).is_ok()
         })
     }
 }

@@ -11,8 +11,8 @@ use crate::measure::lanes::LANES;
 
 /// A tile's items, on their way into it.
 pub struct Staged {
-    pub keys: [u32; LANES * STAGE],
-    pub scores: [f64; LANES * STAGE],
+    keys: [u32; LANES * STAGE],
+    scores: [f64; LANES * STAGE],
     slates: [Slate; LANES],
 }
 
@@ -32,9 +32,9 @@ impl Staged {
         tile: &mut Tile,
     ) {
         let Self { keys, scores, slates } = self;
-        items.gather(Rows::Listed(positions), detail, keys, scores);
         vectorized!(simd => match Shape::of(&items.population, detail) {
             Some(shape) => {
+                items.gather(Rows::Listed(positions), detail, keys, scores);
                 for (slate, own) in slates.iter_mut().zip(subsets) {
                     slate.count(simd, shape, &keys[own.clone()], &scores[own]);
                 }
@@ -43,7 +43,7 @@ impl Staged {
             None => {
                 let mut lanes = tile.cleared(simd).0;
                 for (lane, own) in subsets.enumerate() {
-                    lanes.add_items(lane, &keys[own.clone()], &scores[own]);
+                    lanes.add_items(lane, items, &positions[own]);
                 }
             }
         });

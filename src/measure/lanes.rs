@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};
 
 use super::{Formula, Measure, Terms};
-use crate::tally::FIRST_BIN;
+use crate::tally::{ALL, FIRST_BIN};
 
 pub const LANES: usize = 8;
 
@@ -43,7 +43,11 @@ pub fn values<S: Simd>(
     }
     for column in measure.columns(width) {
         let metrics = if binned { &mut *scratch } else { &mut *kept };
-        let ratio = super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column, metrics));
+        let ratio = match measure {
+            // Known to the compiler, the commonest measure has less to check for each group.
+            Measure::Parity => ratio(simd, lanes, Formula::Rate, ALL, metrics),
+            _ => super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column, metrics)),
+        };
         if !binned {
             return ratio;
         }
@@ -67,7 +71,10 @@ fn ratio<S: Simd>(simd: S, lanes: &impl Lanes<S>, formula: Formula, column: usiz
     let mut bad_sign = mask64x8::splat(simd, false);
     for group in 0..lanes.groups() {
         let (present, (numerator, denominator)) = (lanes.has(group), formula.terms(&lanes.terms(group, column)));
-        let (exists, metric) = (present & denominator.simd_ne(0.0), [numerator / denominator, numerator, denominator]);
+        // A group that is present has an item.
+        let exists =
+            if formula == Formula::Rate && column == ALL { present } else { present & denominator.simd_ne(0.0) };
+        let metric = [numerator / denominator, numerator, denominator];
         match formula {
             Formula::Rate | Formula::Share => {}
             Formula::Relevance => bad_sign |= present & denominator.simd_le(0.0),

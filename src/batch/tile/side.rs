@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u16x16};
 
+use crate::batch::items::{Items, PackedKeys, with_keys};
 use crate::batch::slate::Slate;
 use crate::machine::cpu::transpose;
 use crate::measure::lanes::{LANES, Vector};
@@ -27,13 +28,14 @@ impl Side<'_> {
     }
 
     #[inline]
-    pub fn add_items(&mut self, lane: usize, keys: &[u32], scores: &[f64]) {
+    pub fn add_items(&mut self, lane: usize, items: &Items, positions: &[u32]) {
+        let (positions, shift) = (positions.iter().map(|&item| item as usize), self.shift);
         if self.columns == 1 && self.sums.is_empty() {
-            let (counts, shift) = (&mut *self.counts, self.shift);
-            return keys.iter().for_each(|key| counts[(key >> shift) as usize].0[lane % LANES] += 1.0);
+            return with_keys!(&items.keys, keys => count(self.counts, lane, keys, shift, positions));
         }
-        for (&key, &score) in keys.iter().zip(scores) {
-            self.add(lane, (key >> self.shift) as usize, key as usize % (1 << self.shift), [1.0, score]);
+        for item in positions {
+            let (key, score) = (items.keys.get(item), if self.sums.is_empty() { 0.0 } else { items.scores[item] });
+            self.add(lane, (key >> shift) as usize, key as usize % (1 << shift), [1.0, score]);
         }
     }
 
@@ -91,4 +93,15 @@ impl Side<'_> {
             sums.0 = std::array::from_fn(|lane| slates[lane].sums[row]);
         }
     }
+}
+
+#[inline(always)]
+fn count<K: Copy + Into<u32>>(
+    counts: &mut [Vector],
+    lane: usize,
+    keys: &[K],
+    shift: u32,
+    items: impl Iterator<Item = usize>,
+) {
+    items.for_each(|item| counts[(keys[item].into() >> shift) as usize].0[lane % LANES] += 1.0);
 }
