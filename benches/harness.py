@@ -10,6 +10,9 @@ import numpy as np
 
 Call = Callable[[], Any]
 
+#: A shared machine's speed drifts within seconds, so the contenders take turns.
+ROUNDS = 3
+
 
 @dataclass
 class Case:
@@ -51,7 +54,7 @@ def clock(seconds: float) -> str:
 
 
 def best(call: Call, budget: float) -> float:
-    """The fastest of the runs that fit the budget, and at least five. Quick calls run in bursts."""
+    """The fastest of the runs that fit the budget, and at least two. Quick calls run in bursts."""
 
     def burst(calls: int) -> float:
         start = time.perf_counter()
@@ -64,7 +67,7 @@ def best(call: Call, budget: float) -> float:
         deadline, first = time.perf_counter() + budget, burst(1)
         times = [first, burst(1)]
         calls = max(1, int(1e-3 / times[1]))
-        while time.perf_counter() < deadline or len(times) < 5:
+        while time.perf_counter() < deadline:
             times.append(burst(calls))
         return min(times)
     finally:
@@ -77,10 +80,11 @@ def measure(case: Case, budget: float) -> Timing:
         np.testing.assert_allclose(
             np.asarray(case.answer(peer()), float), expected, rtol=1e-9, err_msg=f"{case.name}: {name}"
         )
-    peers = {name: best(peer, budget) for name, peer in case.peers.items()}
+    calls = [case.ours, *case.peers.values()]
+    ours, *theirs = np.min([[best(call, budget / ROUNDS) for call in calls] for _ in range(ROUNDS)], axis=0)
     # One thread's vectorised maximum over the bytes stands for merely reading them.
     read = best(lambda: [array.view(np.uint8).max() for array in case.reads], budget / 4) if case.reads else None
-    return Timing(case.name, best(case.ours, budget), peers, case.goal, read)
+    return Timing(case.name, ours, dict(zip(case.peers, theirs, strict=True)), case.goal, read)
 
 
 def within(factor: float) -> float:
