@@ -217,7 +217,7 @@ def more_of_pools(rows: int, groups: int) -> Iterator[Case]:
             lambda many=many: pool.audit_many(indices=many, measures="parity", by_group=True).by_group("parity"),
             {"NumPy": lambda many=many: theirs.many_rates(many)},
         )
-    masks = items.rng.random((40, rows)) < 0.1
+    masks = items.rng.random((40, rows)) < 0.2
     yield Case(
         f"audit_many, all eleven, 40 masks of {shape}",
         lambda: columns(pool.audit_many(selected=masks)),

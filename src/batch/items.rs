@@ -9,7 +9,7 @@ use fearless_simd::u8x64;
 
 use super::sheet::{STAGE, Sheet};
 use crate::column::{Bounds, Column};
-use crate::count::{CountReader, Room, Scan, Selection, Source};
+use crate::count::{CountReader, Room, Scan, Selection, Source, Table};
 use crate::error::{Error, Result};
 use crate::machine::cpu::{each_match, prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs};
@@ -27,10 +27,10 @@ pub enum PackedKeys {
 macro_rules! with_keys {
     ($packed:expr, $keys:ident => $body:expr) => {
         match $packed {
-            PackedKeys::U8($keys) => $body,
-            PackedKeys::U16($keys) => $body,
+            $crate::batch::items::PackedKeys::U8($keys) => $body,
+            $crate::batch::items::PackedKeys::U16($keys) => $body,
             #[allow(clippy::useless_conversion)]
-            PackedKeys::U32($keys) => $body,
+            $crate::batch::items::PackedKeys::U32($keys) => $body,
         }
     };
 }
@@ -69,6 +69,11 @@ impl Detail {
         let any = |reads: fn(Measure) -> bool| measures.iter().copied().any(reads);
         Self { classes: any(Measure::reads_classes), sums: any(Measure::reads_sums) }
     }
+
+    /// Whether the group is all that they read.
+    pub fn is_none(self) -> bool {
+        !(self.classes || self.sums)
+    }
 }
 
 impl<'a> Items<'a> {
@@ -102,6 +107,11 @@ impl<'a> Items<'a> {
         });
     }
 
+    /// Whether the items are so few that fetching them ahead gains nothing.
+    pub fn is_cached(&self) -> bool {
+        self.length <= 1 << 17
+    }
+
     /// Starts loading what `gather` will read of an item.
     #[inline(always)]
     pub fn fetcher(&self, detail: Detail) -> impl Fn(u32) + Copy {
@@ -127,6 +137,10 @@ impl<'a> Items<'a> {
             }
             return interrupt::checkpoint(rows.len());
         }
+        let keys = self.population.groups.rows() << self.population.layout.class_bits();
+        if rows.len() >= BLOCK.max(4 * keys) {
+            return self.add_in_bulk(rows, keys, detail, sheet);
+        }
         for rows in runs(0..rows.len(), STAGE).map(|part| rows.part(part)) {
             self.gather(rows, detail, &mut sheet.stage.keys, &mut sheet.stage.scores);
             sheet.add_staged(&self.population, rows.len(), detail);
@@ -134,6 +148,21 @@ impl<'a> Items<'a> {
                 interrupt::checkpoint(STAGE)?;
             }
         }
+        Ok(())
+    }
+
+    /// For items that far outnumber the `keys`: each key's items are counted first, and only then put in their columns.
+    fn add_in_bulk(&self, rows: Rows, keys: usize, detail: Detail, sheet: &mut Sheet) -> Result<()> {
+        const STEP: usize = 1024;
+        let mut table = Table::new(detail.sums);
+        table.grow(keys)?;
+        let (mut keys, mut scores, mut bytes) = ([0; STEP], [0.0; STEP], Vec::new());
+        for rows in runs(0..rows.len(), STEP).map(|part| rows.part(part)) {
+            interrupt::checkpoint(rows.len())?;
+            self.gather(rows, detail, &mut keys, &mut scores);
+            table.add(&keys[..rows.len()], &scores[..rows.len()], &mut bytes, Default::default);
+        }
+        table.each_occupied(|key, count, sum| sheet.add_one(&self.population.layout, key, count, sum));
         Ok(())
     }
 }

@@ -10,26 +10,28 @@ use super::staged::Staged;
 use super::tile::Tile;
 use super::{Pool, Share};
 use crate::error::Result;
-use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs};
 use crate::measure::lanes::LANES;
+
+/// Subsets with more items than this between them are better counted in bulk.
+const MOST_IN_TILE: usize = 1 << 16;
 
 pub struct Listed<'a> {
     pub pool: &'a Pool,
     pub detail: Detail,
     pub members: Members<'a>,
     pub picker: &'a mut Picker,
+    pub staged: &'a mut Staged,
 }
 
 impl Listed<'_> {
     /// Subset `i` is rows `ends[i]..ends[i + 1]` of the members.
-    pub fn run(&mut self, ends: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
-        let mut tiling = tile.map(|tile| (tile, Staged::new()));
+    pub fn run(&mut self, ends: &[usize], mut tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
         for subsets in runs(share.subsets.clone(), LANES) {
             let own_ends = &ends[subsets.start..=subsets.end];
             // Whatever goes wrong in a tile is met again, and named, one subset at a time.
-            if let Some((tile, staged)) = &mut tiling
-                && self.fill(tile, own_ends, staged)
+            if let Some(tile) = &mut tile
+                && self.fill(tile, own_ends)
                 && tile.measure(subsets.len(), share).is_ok()
             {
                 interrupt::checkpoint(tile.work(&share.request) + 4 * (ends[subsets.end] - ends[subsets.start]))?;
@@ -44,47 +46,40 @@ impl Listed<'_> {
 
     #[inline]
     fn audit(&mut self, rows: Range<usize>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
-        let items = &self.pool.items;
+        let Pool { items, ids, .. } = self.pool;
         sheet.clear();
-        self.pick(rows)?;
+        let (members, ids) = (self.members, ids.as_ref());
+        match items.is_cached() {
+            true => self.picker.pick(members, rows, ids, items.length, |_| ()),
+            false => self.picker.pick(members, rows, ids, items.length, items.fetcher(self.detail)),
+        }?;
         items.add(Rows::Listed(&self.picker.positions), items.counts.as_deref(), self.detail, sheet)?;
         self.pool.measure(sheet, share)
     }
 
-    #[inline]
-    fn pick(&mut self, rows: Range<usize>) -> Result<()> {
-        let Pool { items, ids, .. } = self.pool;
-        // A small pool is in the cache already.
-        match items.length > 1 << 17 {
-            true => self.picker.pick(self.members, rows, ids.as_ref(), items.length, items.fetcher(self.detail)),
-            false => self.picker.pick(self.members, rows, ids.as_ref(), items.length, |_| ()),
-        }
-    }
-
     /// False if these subsets do not suit a tile, or one is bad.
-    fn fill(&mut self, tile: &mut Tile, ends: &[usize], staged: &mut Staged) -> bool {
+    fn fill(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
         let Pool { items, ids, .. } = self.pool;
         let (shape, total) = (Shape::of(&items.population, self.detail), ends[ends.len() - 1] - ends[0]);
         let own = || ends.windows(2).map(|own| own[0] - ends[0]..own[1] - ends[0]);
-        // With many groups, a sheet visits only those that a subset touches.
-        if shape.is_none() && !(tile.length() / 4..1 << 20).contains(&total) {
+        let suits = match shape {
+            // With many groups, a sheet visits only those that a subset touches.
+            None => total >= tile.length() / 4,
+            // A sheet puts a long subset of a few groups in all its columns sooner.
+            Some(_) => self.detail.is_none() || own().all(|own| own.len() <= STAGE),
+        };
+        if !suits || total > MOST_IN_TILE {
             return false;
         }
-        if own().any(|own| own.len() > STAGE) {
-            return shape.is_none() && self.fill_one_by_one(tile, ends);
+        let (members, ids) = (self.members, ids.as_ref());
+        // Plain counting of long subsets has many loads under way by itself.
+        let sound = match items.is_cached() || (self.detail.is_none() && total > LANES * STAGE) {
+            true => self.picker.pick_several(members, ends, ids, items.length, |_| ()),
+            false => self.picker.pick_several(members, ends, ids, items.length, items.fetcher(self.detail)),
+        };
+        if sound {
+            self.staged.count(items, self.detail, &self.picker.positions, own(), tile);
         }
-        if !self.picker.pick_several(self.members, ends, ids.as_ref(), items.length, items.fetcher(self.detail)) {
-            return false;
-        }
-        staged.count(items, self.detail, &self.picker.positions, own(), tile);
-        true
-    }
-
-    fn fill_one_by_one(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
-        let mut subsets = vectorized!(simd => tile.cleared(simd).0);
-        ends.windows(2).enumerate().all(|(lane, own)| {
-            let picked = self.pick(own[0]..own[1]);
-            picked.map(|()| subsets.add_items(lane, &self.pool.items, &self.picker.positions)).is_ok()
-        })
+        sound
     }
 }

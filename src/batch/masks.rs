@@ -1,5 +1,8 @@
 //! Subsets that are given by a flag for every item of the pool.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{mask32x16, u8x64, u32x16};
+
 use super::items::{Detail, PackedKeys, Rows};
 use super::sheet::Sheet;
 use super::{Pool, Share};
@@ -7,6 +10,9 @@ use crate::count::{FlagReader, Flags, count_bytes};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, runs};
+
+/// Selected rows are added this many at a time, which is enough to count them in bulk.
+const AT_ONCE: usize = 1 << 15;
 
 pub struct Masks<'a> {
     pub pool: &'a Pool,
@@ -33,10 +39,11 @@ impl Masks<'_> {
     fn add_mask(&mut self, reader: &mut FlagReader, start: usize) -> Result<()> {
         const MASK_BLOCK: usize = 4 * BLOCK;
         let (items, sheet, detail) = (&self.pool.items, &mut *self.sheet, self.detail);
-        let only_counts = !(detail.classes || detail.sums || sheet.sparse || items.counts.is_some());
+        let only_counts = detail.is_none() && !sheet.sparse && items.counts.is_none();
         let (mut bytes, shift) = ([0; MASK_BLOCK], items.population.layout.class_bits());
         // Slot 0 takes the items that are not selected.
         let mut counts = vec![0; if only_counts { sheet.rows.len() + 1 } else { 0 }];
+        let mut found = 0;
         for block in runs(0..items.length, MASK_BLOCK) {
             interrupt::checkpoint(block.len())?;
             let flags = reader
@@ -47,12 +54,15 @@ impl Masks<'_> {
                 PackedKeys::U8(keys) if only_counts => vectorized!(masked_rows(&keys[block], shift, flags, bytes)),
                 PackedKeys::U16(keys) if only_counts => vectorized!(masked_rows(&keys[block], shift, flags, bytes)),
                 _ => {
-                    Rows::Run { start: block.start, length: block.len() }.flagged(flags, self.positions);
-                    items.add(Rows::Listed(self.positions), items.counts.as_deref(), detail, sheet)?;
+                    flagged_rows(block.start, flags, self.positions, &mut found);
+                    if found >= AT_ONCE || block.end == items.length {
+                        let rows = Rows::Listed(&self.positions[..std::mem::take(&mut found)]);
+                        items.add(rows, items.counts.as_deref(), detail, sheet)?;
+                    }
                     continue;
                 }
             }
-            count_bytes(bytes, 1, &mut counts);
+            count_bytes(bytes, 1, &mut counts, &[]);
         }
         let totals = sheet.counts.counts.iter_mut().step_by(sheet.counts.width);
         totals.zip(counts.iter().skip(1)).for_each(|(total, &count)| *total += u64::from(count));
@@ -66,4 +76,22 @@ fn masked_rows<K: Copy + Into<u16>>(keys: &[K], shift: u32, flags: &[u8], out: &
     for ((out, &key), &flag) in out.iter_mut().zip(keys).zip(flags) {
         *out = ((key.into() >> (shift % 16)) as u8).wrapping_add(1) & flag.min(1).wrapping_neg();
     }
+}
+
+fn flagged_rows(first: usize, flags: &[u8], rows: &mut Vec<u32>, found: &mut usize) {
+    rows.resize(rows.len().max(*found + flags.len() + 64), 0);
+    let (out, mut length) = (rows.as_mut_slice(), *found);
+    vectorized!(simd => {
+        let mut next = u32x16::from_fn(simd, |lane| (first + lane) as u32);
+        for flags in flags.chunks(64) {
+            let bits = crate::machine::cpu::matches(simd, flags, &|flags: u8x64<_>| flags.simd_ne(0));
+            for quarter in 0..4 {
+                let bits = bits >> (16 * quarter) & 0xFFFF;
+                next.compress(mask32x16::from_bitmask(simd, bits)).store_slice(&mut out[length..length + 16]);
+                length += bits.count_ones() as usize;
+                next += 16;
+            }
+        }
+    });
+    *found = length;
 }

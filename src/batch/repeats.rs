@@ -23,10 +23,17 @@ pub struct Repeats {
 impl Repeats {
     /// Fails with the index of the first position that is out of range or repeated.
     pub fn check(&mut self, positions: &[u32], length: usize, fetch: impl Fn(u32)) -> Result<(), usize> {
-        let stamps = self.stamps.get_or_insert_with(|| Box::new(Stamps { rounds: [0; _], round: 0 }));
-        if positions.len() <= Stamps::MOST && all_below(positions, length) && stamps.all_differ(positions, fetch) {
+        if all_below(positions, length) && self.stamps().all_differ(positions, fetch) {
             return Ok(());
         }
+        self.check_by_bits(positions, length)
+    }
+
+    fn stamps(&mut self) -> &mut Stamps {
+        self.stamps.get_or_insert_with(|| Box::new(Stamps { rounds: [0; _], round: 0 }))
+    }
+
+    fn check_by_bits(&mut self, positions: &[u32], length: usize) -> Result<(), usize> {
         let marked = self.mark(positions, length);
         let seen = self.seen.as_mut_slice();
         positions[..marked.err().unwrap_or(positions.len())]
@@ -62,14 +69,31 @@ impl Repeats {
         next: &[u8],
         fetch: impl Fn(u32) + Copy,
     ) -> bool {
+        let unsure = match subsets.clone().any(|own| own.len() <= FEW) {
+            true => self.unsure_by_rings(positions, subsets.clone(), next, fetch),
+            false => u64::MAX,
+        };
+        let mut unsure =
+            subsets.enumerate().filter(|(subset, _)| unsure >> subset & 1 != 0).map(|(_, own)| &positions[own]);
+        all_below(positions, length)
+            && unsure.all(|own| self.stamps().all_differ(own, fetch) || self.check_by_bits(own, length).is_ok())
+    }
+
+    /// A bit for each subset that may have a repeat.
+    #[inline]
+    fn unsure_by_rings(
+        &mut self,
+        positions: &[u32],
+        subsets: impl ExactSizeIterator<Item = Range<usize>> + Clone,
+        next: &[u8],
+        fetch: impl Fn(u32),
+    ) -> u64 {
         self.digests.resize(self.digests.len().max(positions.len() + FEW), 0);
         self.rings.resize(subsets.len(), [0; _]);
         let (digests, rings) = (self.digests.as_mut_slice(), self.rings.as_mut_slice());
-        let (highest, unsure) = vectorized!(simd => {
-            let (mut highest, mut unsure) = (0, 0_u64);
+        vectorized!(simd => {
             for (digest, &position) in digests.iter_mut().zip(positions) {
                 *digest = (position ^ position >> 15) as u16;
-                highest = position.max(highest);
             }
             for (ring, own) in rings.iter_mut().zip(subsets.clone()) {
                 let low = u16x32::from_slice(simd, &digests[own.start..][..32]);
@@ -77,7 +101,7 @@ impl Repeats {
                 u16x32::from_slice(simd, &digests[own.start + 32..][..32]).store_slice(&mut ring[32..64]);
                 low.store_slice(&mut ring[own.len().min(FEW)..][..32]);
             }
-            let (next, mut step) = (Ahead::new(next, positions.len() / 2), 0);
+            let (next, mut step, mut unsure) = (Ahead::new(next, positions.len() / 2), 0, 0);
             for (subset, (ring, own)) in rings.iter().zip(subsets.clone()).enumerate() {
                 let meanwhile = |pair: &[u32; 2]| {
                     pair.iter().for_each(|&position| fetch(position));
@@ -86,10 +110,8 @@ impl Repeats {
                 };
                 unsure |= u64::from(!all_differ(simd, ring, &positions[own], meanwhile)) << subset;
             }
-            (highest, unsure)
-        });
-        let mut unsure = subsets.enumerate().filter(|(subset, _)| unsure >> subset & 1 != 0);
-        (highest as usize) < length && unsure.all(|(_, own)| self.check(&positions[own], length, fetch).is_ok())
+            unsure
+        })
     }
 }
 
@@ -109,25 +131,39 @@ impl Stamps {
     /// Past this many positions, too many share a remainder.
     const MOST: usize = 1024;
 
+    /// False too if there are more than it can tell about.
     fn all_differ(&mut self, positions: &[u32], fetch: impl Fn(u32)) -> bool {
+        if positions.len() > Self::MOST {
+            return false;
+        }
         if self.round == u8::MAX {
             (self.rounds, self.round) = ([0; _], 0);
         }
         self.round += 1;
-        let (round, mut all_differ) = (self.round, true);
-        for (index, &position) in positions.iter().enumerate() {
-            if std::mem::replace(&mut self.rounds[position as usize % (1 << 15)], round) == round {
-                all_differ &= !holds(&positions[..index], position);
-            }
+        let (rounds, round) = (&mut self.rounds, self.round);
+        let mut shares_remainder = |position: u32| {
             fetch(position);
+            std::mem::replace(&mut rounds[position as usize % (1 << 15)], round) == round
+        };
+        let (fours, rest) = positions.as_chunks::<4>();
+        for (index, four) in fours.iter().enumerate() {
+            let shared = four.map(&mut shares_remainder);
+            if shared.into_iter().fold(false, |any, shares| any | shares)
+                && (0..4).any(|lane| shared[lane] && is_repeat(positions, 4 * index + lane))
+            {
+                return false;
+            }
         }
-        all_differ
+        (4 * fours.len()..)
+            .zip(rest)
+            .all(|(index, &position)| !(shares_remainder(position) && is_repeat(positions, index)))
     }
 }
 
 #[cold]
-fn holds(positions: &[u32], wanted: u32) -> bool {
-    vectorized!(positions.iter().fold(false, |any, &position| any | (position == wanted)))
+fn is_repeat(positions: &[u32], index: usize) -> bool {
+    let (earlier, wanted) = (&positions[..index], positions[index]);
+    vectorized!(earlier.iter().fold(false, |any, &position| any | (position == wanted)))
 }
 
 /// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.

@@ -7,6 +7,7 @@ use super::listed::Listed;
 use super::masks::Masks;
 use super::members::Picker;
 use super::sheet::Sheet;
+use super::staged::Staged;
 use super::sweep::Sweep;
 use super::tile::Tile;
 use super::{Pool, Share, Subsets};
@@ -16,6 +17,7 @@ use crate::error::Result;
 struct Scratch {
     sheet: Sheet,
     picker: Picker,
+    staged: Staged,
 }
 
 thread_local! {
@@ -33,16 +35,18 @@ pub fn audit<T>(
     read: impl FnOnce(&mut Sheet) -> T,
 ) -> Result<T> {
     let (population, mut scratch) = (&**pool.population(), SCRATCH.take().unwrap_or_default());
-    let Scratch { sheet, picker } = &mut *scratch;
+    let Scratch { sheet, picker, staged } = &mut *scratch;
     sheet.fit(population)?;
     let (request, worth_tiling) = (share.request, share.subsets.len() > 1 && pool.items.counts.is_none());
     let tile = || worth_tiling.then(|| Tile::new(population, &pool.census, request, false)).flatten();
     match subsets {
-        Subsets::Listed { members, ends } => Listed { pool, detail, members, picker }.run(ends, tile(), sheet, share),
+        Subsets::Listed { members, ends } => {
+            Listed { pool, detail, members, picker, staged }.run(ends, tile(), sheet, share)
+        }
         Subsets::Masks { flags, count } => {
             Masks { pool, detail, sheet, positions: &mut picker.positions }.run(flags, count, share)
         }
-        Subsets::Top { cutoffs, ties } => Sweep { pool, detail, ties }.run(cutoffs, tile(), sheet, share),
+        Subsets::Top { cutoffs, ties } => Sweep { pool, detail, ties, staged }.run(cutoffs, tile(), sheet, share),
     }?;
     let done = read(sheet);
     sheet.clear();

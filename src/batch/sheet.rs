@@ -82,7 +82,7 @@ impl Sheet {
                 slate.count(simd, shape, &keys[..length], scores);
                 slate.add_to(shape, &mut self.counts);
             });
-        } else if self.sparse && !detail.classes && !detail.sums {
+        } else if self.sparse && detail.is_none() {
             // Each row is noted, and kept if this is its first item: a branch would be mispredicted.
             let (mut touched, width) = (self.rows.len(), self.counts.width);
             self.rows.resize(touched + length, 0);

@@ -16,23 +16,25 @@ pub struct Staged {
     slates: [Slate; LANES],
 }
 
-impl Staged {
-    pub fn new() -> Box<Self> {
-        Box::new(Self { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] })
+impl Default for Staged {
+    fn default() -> Self {
+        Self { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] }
     }
+}
 
-    /// Each subset is a stretch of the positions, of at most [`STAGE`].
+impl Staged {
+    /// Each subset is a stretch of the positions.
     #[inline]
     pub fn count(
         &mut self,
         items: &Items,
         detail: Detail,
         positions: &[u32],
-        subsets: impl Iterator<Item = Range<usize>>,
+        mut subsets: impl Iterator<Item = Range<usize>> + Clone,
         tile: &mut Tile,
     ) {
         let Self { keys, scores, slates } = self;
-        vectorized!(simd => match Shape::of(&items.population, detail) {
+        vectorized!(simd => match Shape::of(&items.population, detail).filter(|_| subsets.clone().all(|own| own.len() <= STAGE)) {
             Some(shape) => {
                 items.gather(Rows::Listed(positions), detail, keys, scores);
                 for (slate, own) in slates.iter_mut().zip(subsets) {
@@ -41,10 +43,8 @@ impl Staged {
                 tile.sides().0.load(simd, slates);
             }
             None => {
-                let mut lanes = tile.cleared(simd).0;
-                for (lane, own) in subsets.enumerate() {
-                    lanes.add_items(lane, items, &positions[own]);
-                }
+                let lanes = std::array::from_fn(|_| &positions[subsets.next().unwrap_or_default()]);
+                tile.cleared(simd).0.add_items(items, lanes);
             }
         });
     }

@@ -19,11 +19,12 @@ pub struct Sweep<'a> {
     pub pool: &'a Pool,
     pub detail: Detail,
     pub ties: Ties,
+    pub staged: &'a mut Staged,
 }
 
 impl Sweep<'_> {
     /// Without a tile, the sheet is left holding the largest subset.
-    pub fn run(&self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
+    pub fn run(&mut self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
         if vectorized!(cutoffs.iter().zip(cutoffs.iter().skip(1)).fold(true, |all, (k, next)| all & (k <= next))) {
             return self.ascending(cutoffs, tile, sheet, share, |step| step);
         }
@@ -36,7 +37,7 @@ impl Sweep<'_> {
 
     /// `subset` gives the position that errors know a cut-off by.
     fn ascending(
-        &self,
+        &mut self,
         cutoffs: &[usize],
         tile: Option<Tile>,
         sheet: &mut Sheet,
@@ -87,7 +88,7 @@ impl Sweep<'_> {
     }
 
     fn by_tiles(
-        &self,
+        &mut self,
         best: &[u32],
         sizes: &[usize],
         mut tile: Tile,
@@ -96,7 +97,7 @@ impl Sweep<'_> {
     ) -> Result<()> {
         let (Stage { keys, scores, .. }, work) = (stage, tile.work(&share.request));
         // The stage holds the items of these ranks, and those before `taken` are in the tile.
-        let (mut staged, mut taken, mut steps_staged) = (0..0, 0, None);
+        let (mut staged, mut taken) = (0..0, 0);
         vectorized!(simd => {
             for sizes in sizes.chunks(LANES) {
                 if sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
@@ -114,8 +115,7 @@ impl Sweep<'_> {
                     let (more, starts) = (&best[taken..sizes[sizes.len() - 1]], [taken].into_iter().chain(sizes.iter().copied()));
                     let steps = starts.zip(sizes).map(|(start, end)| start - taken..end - taken);
                     interrupt::checkpoint(work + more.len())?;
-                    let staged = steps_staged.get_or_insert_with(Staged::new);
-                    tile.carry_on_by(|tile| staged.count(&self.pool.items, self.detail, more, steps, tile));
+                    tile.carry_on_by(|tile| self.staged.count(&self.pool.items, self.detail, more, steps, tile));
                 }
                 taken = sizes[sizes.len() - 1];
                 tile.measure_with(simd, sizes.len(), share)?;

@@ -62,17 +62,20 @@ pub fn narrow(keys: &[u32], bytes: &mut [u8]) {
 
 /// Adds to `counts[key]` how often each key occurs, by compare-and-add: with few keys that is far
 /// quicker than increments, which wait on one another in a common group.
-/// Keys below `lowest` are of no interest, and their counts come out wrong.
-pub fn count_bytes(keys: &[u8], lowest: usize, counts: &mut [u32]) {
-    vectorized!(simd => count_in_vectors(simd, keys, lowest, counts));
+/// Keys below `lowest` are of no interest, and their counts come out wrong. The loop leaves memory
+/// idle, so it fetches the start of `next`.
+pub fn count_bytes(keys: &[u8], lowest: usize, counts: &mut [u32], next: &[u8]) {
+    vectorized!(simd => count_in_vectors(simd, keys, lowest, counts, next));
 }
 
 #[inline(always)]
-fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [u32]) {
+fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [u32], next: &[u8]) {
     const AT_ONCE: usize = 4;
     let lanes = S::u8s::LEN;
     let (whole, rest) = keys.split_at(keys.len() / lanes * lanes);
     rest.iter().for_each(|&key| counts[usize::from(key)] += 1);
+    let steps = whole.len() / lanes * ((counts.len() - lowest) / AT_ONCE).max(1);
+    let (next, mut step) = (Ahead::new(&next[..next.len().min(64 * steps)], steps), 0);
     // A lane's count must fit a byte.
     for keys in whole.chunks(255 * lanes) {
         // From the top, because the lowest keys are for missing labels and often unused.
@@ -81,6 +84,8 @@ fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [
             first -= counts.len();
             let mut found = [S::u8s::splat(simd, 0); AT_ONCE];
             for vector in keys.chunks_exact(lanes) {
+                next.fetch(step);
+                step += 1;
                 let vector = S::u8s::from_slice(simd, vector);
                 for (offset, found) in found.iter_mut().enumerate() {
                     *found = vector.simd_eq((first + offset) as u8).select(*found + 1, *found);

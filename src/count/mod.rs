@@ -16,6 +16,7 @@ pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
 pub use leaders::Leaders;
 pub use scan::{Room, Scan};
+pub use table::Table;
 pub use top_k::{Cut, Ties, ranking};
 pub use weights::{CountReader, Weights};
 

@@ -169,6 +169,7 @@ impl<'a> Counter<'a> {
             return Ok(false);
         }
         self.bytes.resize(rows.len(), 0);
+        let next = grouper.coders[0].column.bytes(rows.end..rows.end + BYTE_BLOCK);
         let scores = self.keyer.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(rows.clone()))?;
         let flags = self.selector.read(rows.clone(), scores)?;
         flags.inspect(|flags| (0..flags.len()).step_by(64).for_each(|line| prefetch(flags, line)));
@@ -179,7 +180,7 @@ impl<'a> Counter<'a> {
             kernels::append_flag(&mut self.bytes, flags);
         }
         self.table.grow(grouper.size() * stride)?;
-        self.table.add_bytes(&self.bytes);
+        self.table.add_bytes(&self.bytes, next);
         Ok(true)
     }
 

@@ -93,9 +93,9 @@ impl Table {
         Ok(())
     }
 
-    pub fn add_bytes(&mut self, keys: &[u8]) {
+    pub fn add_bytes(&mut self, keys: &[u8], next: &[u8]) {
         let Self::Counts(counts) = self else { unreachable!("byte keys come without scores") };
-        kernels::count_bytes(keys, 0, counts);
+        kernels::count_bytes(keys, 0, counts, next);
     }
 
     /// `bytes` is scratch space, and `next` gives the memory that the next block reads.
@@ -104,11 +104,23 @@ impl Table {
             Self::Counts(counts) if counts.len() <= kernels::FEW_CELLS && keys.len() >= 256 => {
                 bytes.resize(keys.len(), 0);
                 kernels::narrow(keys, bytes);
-                kernels::count_bytes(bytes, 0, counts);
+                kernels::count_bytes(
+                    bytes,
+                    0,
+                    counts,
+                    next().into_iter().find(|next| !next.is_empty()).unwrap_or_default(),
+                );
             }
             Self::Counts(counts) => kernels::count_keys(keys, counts),
             Self::Sums(cells) => kernels::sum_keys(keys, scores, cells, next()),
         }
+    }
+
+    /// Visits each cell that has items, with its key, count and score sum.
+    pub fn each_occupied(&self, mut visit: impl FnMut(u32, u64, f64)) {
+        with_cells!(self, cells => for (key, cell) in (0..).zip(cells).filter(|(_, cell)| cell.has_items()) {
+            visit(key, cell.count() as u64, cell.sum());
+        });
     }
 
     /// Fails if a count table's items are too many to have been counted exactly.

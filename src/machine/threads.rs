@@ -57,15 +57,20 @@ pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Resu
     let queue = Mutex::new(jobs.into_iter().enumerate());
     let failed = AtomicBool::new(false);
     let stop = Arc::new(AtomicBool::new(false));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || {
+    // Half the threads start from the last job. Each core then meets the same rows in one pass after
+    // another, and finds them in its own cache.
+    let next = |from_front| {
+        let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+        if from_front { queue.next() } else { queue.next_back() }
+    };
+    let drain = |from_front: bool| {
         let mut done = Vec::new();
-        // Jobs are taken in order, so all that precede a failed one still finish.
-        while !failed.load(Relaxed)
-            && let Some((index, job)) = next()
+        while !(failed.load(Relaxed) || stop.load(Relaxed))
+            && let Some((index, job)) = next(from_front)
         {
             let result = task(job);
-            failed.fetch_or(result.is_err(), Relaxed);
+            // All the jobs that precede a failed one must still finish.
+            failed.fetch_or(from_front && result.is_err(), Relaxed);
             stop.fetch_or(matches!(result, Err(Error::Interrupted)), Relaxed);
             done.push((index, result));
         }
@@ -73,18 +78,18 @@ pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Resu
     };
     let mut done = thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        let spawn = |_| {
+        let spawn = |thread: usize| {
             let (sender, stop, drain) = (sender.clone(), Arc::clone(&stop), &drain);
             let work = move || {
                 interrupt::follow(stop);
-                sender.send(drain()).is_ok()
+                sender.send(drain(thread.is_multiple_of(2))).is_ok()
             };
             // If the system refuses a thread, the others take its share.
             thread::Builder::new().spawn_scoped(scope, work).ok()
         };
         let workers: Vec<_> = (1..threads.min(cap())).filter_map(spawn).collect();
         drop(sender);
-        let (mut done, idle) = (drain(), Instant::now());
+        let (mut done, idle) = (drain(true), Instant::now());
         while !workers.iter().all(|worker| worker.is_finished()) && idle.elapsed() < AWAKE {
             thread::yield_now();
         }

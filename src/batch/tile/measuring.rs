@@ -70,16 +70,24 @@ impl Tile<'_> {
 /// Writes subsets x groups, for as many subsets as there is room for.
 #[inline(always)]
 fn write_by_subset<S: Simd>(simd: S, metrics: &[Vector], groups: usize, out: &mut [f64]) {
-    // From the last groups, so that what is written past a subset's end is then written over.
-    for (block, metrics) in metrics.as_chunks::<LANES>().0.iter().enumerate().rev() {
+    for start in (0..groups).step_by(LANES) {
+        // The last block overlaps the one before it.
+        let start = start.min(groups.saturating_sub(LANES));
         let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-        vectors
-            .iter_mut()
-            .zip(metrics)
-            .for_each(|(vector, Vector(lanes))| *vector = f64x8::load_array_ref(simd, lanes));
-        for (lane, metrics) in transpose(vectors).into_iter().enumerate() {
-            if let Some(out) = out.get_mut(lane * groups + block * LANES..) {
-                write_lanes(out, metrics.to_array());
+        for (vector, Vector(lanes)) in vectors.iter_mut().zip(&metrics[start..][..LANES]) {
+            *vector = f64x8::load_array_ref(simd, lanes);
+        }
+        let by_subset = transpose(vectors);
+        match out.get_mut(start..start + (LANES - 1) * groups + LANES) {
+            Some(out) => {
+                for (lane, metrics) in by_subset.iter().enumerate() {
+                    metrics.store_slice(&mut out[lane * groups..][..LANES]);
+                }
+            }
+            None => {
+                for (out, metrics) in out[start..].chunks_mut(groups).zip(by_subset) {
+                    write_lanes(out, metrics.to_array());
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u16x16};
 
-use crate::batch::items::{Items, PackedKeys, with_keys};
+use crate::batch::items::{Items, with_keys};
 use crate::batch::slate::Slate;
 use crate::machine::cpu::transpose;
 use crate::measure::lanes::{LANES, Vector};
@@ -27,15 +27,23 @@ impl Side<'_> {
         self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
     }
 
-    #[inline]
-    pub fn add_items(&mut self, lane: usize, items: &Items, positions: &[u32]) {
-        let (positions, shift) = (positions.iter().map(|&item| item as usize), self.shift);
+    /// Adds each lane's items.
+    #[inline(always)]
+    pub fn add_items(&mut self, items: &Items, lanes: [&[u32]; LANES]) {
+        let shift = self.shift;
         if self.columns == 1 && self.sums.is_empty() {
-            return with_keys!(&items.keys, keys => count(self.counts, lane, keys, shift, positions));
+            let counts = &mut *self.counts;
+            return with_keys!(&items.keys, keys => {
+                let keys = keys.as_slice();
+                in_turns(lanes, |lane, item| counts[(u32::from(keys[item]) >> shift) as usize].0[lane] += 1.0);
+            });
         }
-        for item in positions {
-            let (key, score) = (items.keys.get(item), if self.sums.is_empty() { 0.0 } else { items.scores[item] });
-            self.add(lane, (key >> shift) as usize, key as usize % (1 << shift), [1.0, score]);
+        for (lane, positions) in lanes.into_iter().enumerate() {
+            for &item in positions {
+                let item = item as usize;
+                let (key, score) = (items.keys.get(item), if self.sums.is_empty() { 0.0 } else { items.scores[item] });
+                self.add(lane, (key >> shift) as usize, key as usize % (1 << shift), [1.0, score]);
+            }
         }
     }
 
@@ -95,13 +103,18 @@ impl Side<'_> {
     }
 }
 
+/// Visits an item of each lane in turn. One lane's updates to a common group would wait on one another.
 #[inline(always)]
-fn count<K: Copy + Into<u32>>(
-    counts: &mut [Vector],
-    lane: usize,
-    keys: &[K],
-    shift: u32,
-    items: impl Iterator<Item = usize>,
-) {
-    items.for_each(|item| counts[(keys[item].into() >> shift) as usize].0[lane % LANES] += 1.0);
+fn in_turns(lanes: [&[u32]; LANES], mut visit: impl FnMut(usize, usize)) {
+    let shortest = lanes.iter().map(|lane| lane.len()).fold(usize::MAX, usize::min);
+    let mut heads = lanes;
+    heads.iter_mut().for_each(|head| *head = &head[..shortest]);
+    for index in 0..shortest {
+        for (lane, items) in heads.iter().enumerate() {
+            visit(lane, items[index] as usize);
+        }
+    }
+    for (lane, items) in lanes.iter().enumerate() {
+        items[shortest..].iter().for_each(|&item| visit(lane, item as usize));
+    }
 }
