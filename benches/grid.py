@@ -358,6 +358,43 @@ def individuals() -> Iterator[Case]:
     )
 
 
+def small_calls(rows: int) -> Iterator[Case]:
+    """Where a call's fixed cost is most of its time."""
+    items = data.items(rows, 3)
+    groups, selected, theirs = items.groups, items.selected, peers.NumpyPool(items)
+    pool, many = fins.Pool(groups, **scored(items)), data.distinct_positions(items.rng, 10, 10, rows)
+
+    def parity_and_balance() -> list[float]:
+        counts = np.bincount(groups * 2 + selected)
+        return [peers.ratio(counts[1::2] / (counts[1::2] + counts[::2])), peers.ratio(counts[1::2])]
+
+    yield Case(f"audit, {rows:,}", lambda: fins.audit(groups, selected), {"NumPy": parity_and_balance}, answer=values)
+    yield Case(
+        f"Pool(), {rows:,}",
+        lambda: fins.Pool(groups, **scored(items)),
+        {"NumPy": lambda: peers.NumpyPool(items)},
+        answer=lambda built: first_half(built, np.arange(rows // 2)),
+    )
+    yield Case(
+        f"Pool.audit by selected, {rows:,}",
+        lambda: pool.audit(selected),
+        {"NumPy": lambda: theirs.one(np.flatnonzero(selected))},
+        answer=values,
+    )
+    yield Case(
+        f"audit_many, 10 of 10 in {rows:,}",
+        lambda: pool.audit_many(indices=many, measures="parity")["parity"],
+        {"NumPy": lambda: theirs.many_parity(many)},
+    )
+    yield headline.pairs(f"lipschitz_audit, {rows:,} x 3", rows, 3)
+    p, q = items.rng.dirichlet(np.ones(4), (2, rows))
+    yield Case(
+        f"statistical_distance, {rows:,} x 4",
+        lambda: fins.statistical_distance(p, q),
+        {"NumPy": lambda: np.abs(p - q) @ np.full(4, 0.5)},
+    )
+
+
 def one_thread() -> Iterator[Case]:
     """Polars cannot change its threads once it has started, so NumPy is the peer here."""
     fins.set_threads(1)

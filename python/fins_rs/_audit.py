@@ -53,9 +53,12 @@ def audit(
         measures: The names of the measures to compute.
         missing: Items with no label: "exclude" (they are in no group), "group" or "raise".
     """
-    subset = selected_value, indices, top_k, ties
-    pool = scores, threshold, bins, condition, condition_value, counts
-    return run(Arguments(groups, selected, measures, data, *subset, *pool, selected_counts, missing))
+    # Spelt out, since unpacking tuples would add a twentieth to a small audit.
+    given = Arguments(
+        groups, selected, measures, data, selected_value, indices, top_k, ties,
+        scores, threshold, bins, condition, condition_value, counts, selected_counts, missing,
+    )  # fmt: skip
+    return run(given)
 
 
 def recorded_settings(given: Arguments, plan: Plan) -> dict[str, Any] | None:

@@ -31,7 +31,7 @@ def one_measure(name: str, groups: Column, selected: Column, options: Mapping[st
     known = _KNOWN.get(call) or (_PLAIN.issuperset(options) and _interpret(call))
     if known and (labels := plain_labels(groups, "groups")):
         chosen, layout, settings = known
-        if (found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes)) and found[0].rows:
+        if found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes):
             tally, values, tied = found
             if settings and "top_k" in options:
                 settings = settings | {"top_k": options["top_k"]}
@@ -53,4 +53,5 @@ def _interpret(call: tuple[Any, ...]) -> _Meaning | None:
         return None
     if not chosen.needs.issuperset(columns.keys() & ({"condition"} if way == "top_k" else {"scores", "condition"})):
         return None
-    return _KNOWN.setdefault(call, (chosen, given.source(chosen)[0][6], recorded_settings(given, chosen)))
+    (*_, layout, _), _ = given.source(chosen)
+    return _KNOWN.setdefault(call, (chosen, layout, recorded_settings(given, chosen)))

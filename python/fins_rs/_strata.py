@@ -83,7 +83,7 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
         source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, bool(by_group)
     )
     refuse_unmatched(arguments.unmatched(tally))
-    strata = Strata(labels, by_attributes, kept, unassigned, within=bool(way))
+    strata = Strata(labels, by_attributes, kept, unassigned, bool(way))
     if summary and len(summary.tied):
         arrays = *arrays[:3], summary.tied.astype("int64")
     settings = given.settings()

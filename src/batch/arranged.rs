@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::items::{Detail, Items, Rows, read_counts};
+use super::items::{Detail, Items, read_counts};
 use super::order::Order;
+use super::rows::Rows;
 use super::sheet::{STAGE, Sheets, Stage};
 use super::slate::{Shape, Slate};
 use super::tile::Tile;
@@ -82,20 +83,22 @@ impl<'a> Arranged<'a> {
             let mut reader = NumberReader::new(scores, Bounds::RANKED);
             runs(0..scores.len(), BLOCK).try_for_each(|block| reader.read(block).map(drop))?;
         }
-        let (batch, pieces) = pieces?;
+        let (mut batch, pieces) = pieces?;
+        batch.tied = memory::with_capacity(pieces.iter().map(|(_, tied)| tied.len()).sum())?;
+        pieces.iter().for_each(|(_, tied)| batch.tied.extend_from_slice(tied));
 
         let empty = Counts::new(&whole.layout, whole.groups.rows())?;
         let start = [if self.choice.is_some() { empty.clone() } else { whole.counts.clone() }, empty];
         let [counts, subset] =
-            pieces.iter().fold(start, |[pool, subset], more| [pool.plus(&more[0]), subset.plus(&more[1])]);
+            pieces.iter().fold(start, |[pool, subset], (more, _)| [pool.plus(&more[0]), subset.plus(&more[1])]);
         let pooled =
             Tally::new(Population { groups: whole.groups.clone(), layout: whole.layout.clone(), counts }, subset)?;
         let unassigned = outside.map(|row| self.items.counts.as_ref().map_or(1, |counts| counts[row] as u64)).sum();
         Strata::new(batch, self.order.labels, pooled, source.missing, unassigned)
     }
 
-    /// Returns the strata's pools and subsets, added up.
-    fn audit_share(&self, census: &Census, share: &mut Share) -> Result<[Counts; 2]> {
+    /// Returns the strata's pools and subsets, added up, and how many tie at each top-k's cut.
+    fn audit_share(&self, census: &Census, share: &mut Share) -> Result<([Counts; 2], Vec<u64>)> {
         let (whole, request) = (&*self.items.population, share.request);
         let (detail, groups) = (Detail::of(request.measures), whole.groups.labelled);
         let (mut sheets, mut buffers) = (Sheets::new(whole, census, self.choice.is_some())?, Buffers::default());
@@ -146,8 +149,7 @@ impl<'a> Arranged<'a> {
                 sheets.clear();
             }
         }
-        share.tied[..buffers.tied.len()].copy_from_slice(&buffers.tied);
-        Ok(totals)
+        Ok((totals, buffers.tied))
     }
 
     /// Counts a stratum and, if some of its rows are chosen, those too.
@@ -185,6 +187,7 @@ impl<'a> Arranged<'a> {
         rows: Rows<'b>,
         buffers: &'b mut Buffers,
     ) -> Result<(Rows<'b>, Option<&'b [f64]>)> {
+        buffers.picked.clear();
         match *choice {
             Choice::Counts(ref selected) => return Ok((rows, Some(selected))),
             Choice::Flags(ref flags) => rows.flagged(rows.of(flags, &mut buffers.flags)?, &mut buffers.picked),
@@ -195,7 +198,6 @@ impl<'a> Arranged<'a> {
                     return Err(BAD_SCORE);
                 }
                 let cut = Cut::among(scores, k, ties, &mut buffers.selection)?;
-                buffers.picked.clear();
                 cut.each_selected(scores, |index| buffers.picked.push(rows.get(index) as u32));
                 buffers.tied.push(cut.tied as u64);
             }

@@ -11,8 +11,9 @@ use crate::measure::Census;
 use crate::measure::lanes::LANES;
 use crate::tally::ALL;
 
-/// Each stratum is a pool of its own if it is audited `within`, or else a subset of the whole.
-pub fn audit(crossed: Crossed, source: &Source, within: bool, request: Request) -> Result<Strata> {
+/// Each stratum is a pool of its own if some of its items are selected, or else a subset of the whole.
+pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Strata> {
+    let within = crossed.has_selection();
     let (whole, strata) = (&*crossed.whole.population, crossed.strata.labelled);
     let (census, groups) = (Census::of(whole), whole.groups.labelled);
     let work = request.work(strata, strata * whole.counts.counts.len(), groups);
@@ -32,21 +33,19 @@ fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> 
     let mut cursor = crossed.cursor(share.subsets.start);
     for strata in runs(share.subsets.clone(), LANES) {
         interrupt::checkpoint(tile.work(&share.request))?;
-        let (first, filled) = (strata.start, strata.len());
-        let (mut subsets, mut pools) = vectorized!(simd => tile.cleared(simd));
-        crossed.each_entry(
-            &mut cursor,
-            strata,
-            #[inline(always)]
-            |Entry { stratum, row, class, sides }| match &mut pools {
-                Some(pools) => {
-                    pools.add(stratum - first, row, class, sides[0]);
-                    subsets.add(stratum - first, row, class, sides[1]);
+        vectorized!(simd => {
+            let (mut subsets, mut pools) = tile.cleared(simd);
+            crossed.each_entry(&mut cursor, strata.clone(), #[inline(always)] |Entry { row, class, sides: [all, selected] }| {
+                match &mut pools {
+                    Some(pools) => {
+                        pools.add(simd, row, class, all);
+                        subsets.add(simd, row, class, selected);
+                    }
+                    None => subsets.add(simd, row, class, all),
                 }
-                None => subsets.add(stratum - first, row, class, sides[0]),
-            },
-        );
-        tile.measure(filled, share)?;
+            });
+        });
+        tile.measure(strata.len(), share)?;
     }
     Ok(())
 }
@@ -55,9 +54,9 @@ fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result
     let (mut cursor, whole) = (crossed.cursor(share.subsets.start), &crossed.whole.population);
     for stratum in share.subsets.clone() {
         interrupt::checkpoint(share.request.work(1, whole.counts.counts.len(), share.groups))?;
-        crossed.each_entry(&mut cursor, stratum..stratum + 1, |Entry { row, class, sides, .. }| {
+        crossed.each_entry(&mut cursor, stratum..stratum + 1, |Entry { row, class, sides }| {
             let key = (row << whole.layout.class_bits() | class) as u32;
-            for (sheet, [count, sum]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
+            for (sheet, [[count], [sum]]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
                 if count > 0.0 {
                     sheet.add_one(&whole.layout, key, count as u64, sum);
                 }

@@ -1,17 +1,14 @@
 //! Items encoded once, so that any of them can be counted by position.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-use fearless_simd::u8x64;
-
+use super::rows::Rows;
 use super::sheet::{STAGE, Sheet};
 use crate::column::{Bounds, Column};
 use crate::count::{CountReader, Room, Scan, Selection, Source, Table};
 use crate::error::{Error, Result};
-use crate::machine::cpu::{each_match, prefetch, vectorized};
+use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::Measure;
 use crate::tally::{Layout, Population};
@@ -95,6 +92,10 @@ impl<'a> Items<'a> {
         Ok(Self { population, length, keys, scores: scores.unwrap_or_default(), counts, summed })
     }
 
+    pub fn into_owned(self) -> Items<'static> {
+        Items { scores: self.scores.into_owned().into(), ..self }
+    }
+
     /// Loads the items' keys and, if they are needed, their scores. Doing all loads before any
     /// counting lets their cache misses overlap.
     #[inline]
@@ -141,7 +142,7 @@ impl<'a> Items<'a> {
         if rows.len() >= BLOCK.max(4 * keys) {
             return self.add_in_bulk(rows, keys, detail, sheet);
         }
-        for rows in runs(0..rows.len(), STAGE).map(|part| rows.part(part)) {
+        for rows in rows.parts(STAGE) {
             self.gather(rows, detail, &mut sheet.stage.keys, &mut sheet.stage.scores);
             sheet.add_staged(&self.population, rows.len(), detail);
             if rows.len() == STAGE {
@@ -157,85 +158,13 @@ impl<'a> Items<'a> {
         let mut table = Table::new(detail.sums);
         table.grow(keys)?;
         let (mut keys, mut scores, mut bytes) = ([0; STEP], [0.0; STEP], Vec::new());
-        for rows in runs(0..rows.len(), STEP).map(|part| rows.part(part)) {
+        for rows in rows.parts(STEP) {
             interrupt::checkpoint(rows.len())?;
             self.gather(rows, detail, &mut keys, &mut scores);
             table.add(&keys[..rows.len()], &scores[..rows.len()], &mut bytes, Default::default);
         }
         table.each_occupied(|key, count, sum| sheet.add_one(&self.population.layout, key, count, sum));
         Ok(())
-    }
-}
-
-/// Some of the items.
-#[derive(Clone, Copy)]
-pub enum Rows<'a> {
-    Run { start: usize, length: usize },
-    Listed(&'a [u32]),
-}
-
-impl Rows<'_> {
-    pub fn len(self) -> usize {
-        match self {
-            Self::Run { length, .. } => length,
-            Self::Listed(rows) => rows.len(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(self, index: usize) -> usize {
-        match self {
-            Self::Run { start, .. } => start + index,
-            Self::Listed(rows) => rows[index] as usize,
-        }
-    }
-
-    fn part(self, part: Range<usize>) -> Self {
-        match self {
-            Self::Run { start, .. } => Self::Run { start: start + part.start, length: part.len() },
-            Self::Listed(rows) => Self::Listed(&rows[part]),
-        }
-    }
-
-    #[inline(always)]
-    fn gather<T: Copy + Into<U>, U>(self, all: &[T], out: &mut [U]) {
-        match self {
-            Self::Run { start, length } => {
-                for (out, &value) in out.iter_mut().zip(&all[start..start + length]) {
-                    *out = value.into();
-                }
-            }
-            Self::Listed(rows) => {
-                for (out, &row) in out.iter_mut().zip(rows) {
-                    *out = all[row as usize].into();
-                }
-            }
-        }
-    }
-
-    /// Keeps the rows whose flag is not 0.
-    #[inline]
-    pub fn flagged(self, flags: &[u8], kept: &mut Vec<u32>) {
-        kept.clear();
-        let keep = |index| kept.push(self.get(index) as u32);
-        vectorized!(simd => each_match(simd, flags, |flags: u8x64<_>| flags.simd_ne(0), keep));
-    }
-
-    /// These rows of `all`: in place if they are a run, or else copied to `buffer`.
-    #[inline]
-    pub fn of<'b, T: bytemuck::Zeroable + Copy>(self, all: &'b [T], buffer: &'b mut Vec<T>) -> Result<&'b [T]> {
-        if let Self::Run { start, length } = self {
-            return Ok(&all[start..start + length]);
-        }
-        memory::grow(buffer, self.len())?;
-        self.gather(all, buffer);
-        Ok(&buffer[..self.len()])
-    }
-}
-
-impl Items<'_> {
-    pub fn into_owned(self) -> Items<'static> {
-        Items { scores: self.scores.into_owned().into(), ..self }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::items::{Detail, Rows};
+use super::items::Detail;
 use super::members::{Members, Picker};
+use super::rows::Rows;
 use super::sheet::{STAGE, Sheet};
 use super::slate::Shape;
-use super::staged::Staged;
+use super::staged::{Staged, takes_turns};
 use super::tile::Tile;
 use super::{Pool, Share};
 use crate::error::Result;
@@ -65,8 +66,7 @@ impl Listed<'_> {
         let suits = match shape {
             // With many groups, a sheet visits only those that a subset touches.
             None => total >= tile.length() / 4,
-            // A sheet puts a long subset of a few groups in all its columns sooner.
-            Some(_) => self.detail.is_none() || own().all(|own| own.len() <= STAGE),
+            Some(_) => takes_turns(self.detail, own()) || own().all(|own| own.len() <= STAGE),
         };
         if !suits || total > MOST_IN_TILE {
             return false;

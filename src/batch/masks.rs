@@ -1,9 +1,7 @@
 //! Subsets that are given by a flag for every item of the pool.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{mask32x16, u8x64, u32x16};
-
-use super::items::{Detail, PackedKeys, Rows};
+use super::items::{Detail, PackedKeys};
+use super::rows::Rows;
 use super::sheet::Sheet;
 use super::{Pool, Share};
 use crate::count::{FlagReader, Flags, count_bytes};
@@ -18,7 +16,7 @@ pub struct Masks<'a> {
     pub pool: &'a Pool,
     pub detail: Detail,
     pub sheet: &'a mut Sheet,
-    /// Room for a block's selected rows.
+    /// Room for the selected rows.
     pub positions: &'a mut Vec<u32>,
 }
 
@@ -43,7 +41,7 @@ impl Masks<'_> {
         let (mut bytes, shift) = ([0; MASK_BLOCK], items.population.layout.class_bits());
         // Slot 0 takes the items that are not selected.
         let mut counts = vec![0; if only_counts { sheet.rows.len() + 1 } else { 0 }];
-        let mut found = 0;
+        self.positions.clear();
         for block in runs(0..items.length, MASK_BLOCK) {
             interrupt::checkpoint(block.len())?;
             let flags = reader
@@ -54,10 +52,10 @@ impl Masks<'_> {
                 PackedKeys::U8(keys) if only_counts => vectorized!(masked_rows(&keys[block], shift, flags, bytes)),
                 PackedKeys::U16(keys) if only_counts => vectorized!(masked_rows(&keys[block], shift, flags, bytes)),
                 _ => {
-                    flagged_rows(block.start, flags, self.positions, &mut found);
-                    if found >= AT_ONCE || block.end == items.length {
-                        let rows = Rows::Listed(&self.positions[..std::mem::take(&mut found)]);
-                        items.add(rows, items.counts.as_deref(), detail, sheet)?;
+                    Rows::Run { start: block.start, length: block.len() }.flagged(flags, self.positions);
+                    if self.positions.len() >= AT_ONCE || block.end == items.length {
+                        items.add(Rows::Listed(self.positions), items.counts.as_deref(), detail, sheet)?;
+                        self.positions.clear();
                     }
                     continue;
                 }
@@ -76,22 +74,4 @@ fn masked_rows<K: Copy + Into<u16>>(keys: &[K], shift: u32, flags: &[u8], out: &
     for ((out, &key), &flag) in out.iter_mut().zip(keys).zip(flags) {
         *out = ((key.into() >> (shift % 16)) as u8).wrapping_add(1) & flag.min(1).wrapping_neg();
     }
-}
-
-fn flagged_rows(first: usize, flags: &[u8], rows: &mut Vec<u32>, found: &mut usize) {
-    rows.resize(rows.len().max(*found + flags.len() + 64), 0);
-    let (out, mut length) = (rows.as_mut_slice(), *found);
-    vectorized!(simd => {
-        let mut next = u32x16::from_fn(simd, |lane| (first + lane) as u32);
-        for flags in flags.chunks(64) {
-            let bits = crate::machine::cpu::matches(simd, flags, &|flags: u8x64<_>| flags.simd_ne(0));
-            for quarter in 0..4 {
-                let bits = bits >> (16 * quarter) & 0xFFFF;
-                next.compress(mask32x16::from_bitmask(simd, bits)).store_slice(&mut out[length..length + 16]);
-                length += bits.count_ones() as usize;
-                next += 16;
-            }
-        }
-    });
-    *found = length;
 }

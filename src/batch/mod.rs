@@ -13,6 +13,7 @@ mod order;
 mod pool;
 mod repeats;
 mod results;
+mod rows;
 mod run;
 mod sheet;
 mod slate;

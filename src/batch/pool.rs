@@ -128,9 +128,8 @@ impl Pool {
         };
         // The tally outlives the call, so it is counted in full whatever the measures.
         let detail = Detail { classes: population.layout.width() > 1, sums: population.layout.sums };
-        let mut size_and_ties = [0; 2];
-        match run::audit(self, subsets, detail, &mut Share::single(&mut size_and_ties), keep) {
-            Ok((tally, values)) => Ok((tally?, values, size_and_ties[1])),
+        match run::audit(self, subsets, detail, &mut Share::single(&mut [0]), keep) {
+            Ok(((tally, values), tied)) => Ok((tally?, values, tied.first().copied().unwrap_or(0))),
             Err(Error::InSubset(_, error)) => Err(*error),
             Err(error) => Err(error),
         }
@@ -146,7 +145,8 @@ impl Pool {
         // A sweep is one share, since each of its subsets builds on the last.
         let work = if matches!(subsets, Subsets::Top { .. }) { 0 } else { request.work(count, items, groups) };
         let audit = |share: &mut Share| run::audit(self, subsets, Detail::of(request.measures), share, |_| ());
-        Ok(request.fill(threads::fine_pieces(count, work), groups, work, audit)?.0)
+        let (batch, mut shares) = request.fill(threads::fine_pieces(count, work), groups, work, audit)?;
+        Ok(Batch { tied: shares.swap_remove(0).1, ..batch })
     }
 
     fn ranked(&self) -> Arc<Best> {

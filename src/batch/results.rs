@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Limit, Result};
-use crate::machine::unwritten::{Stretch, Unwritten};
+use crate::machine::unwritten::Unwritten;
 use crate::machine::{memory, threads};
 use crate::measure::{Comparison, Measure, Undefined};
 
@@ -21,7 +21,7 @@ pub struct Batch {
     /// For each measure, subsets x groups. They are empty unless they were asked for.
     pub metrics: Vec<Vec<f64>>,
     pub sizes: Vec<u64>,
-    /// How many items tie at each top-k's cut.
+    /// How many items tie at each top-k's cut. It may be empty if none do.
     pub tied: Vec<u64>,
 }
 
@@ -35,7 +35,6 @@ pub struct Share<'a> {
     /// Each measure's values and metrics.
     pub measures: Vec<(&'a mut [f64], &'a mut [f64])>,
     pub sizes: &'a mut [u64],
-    pub tied: &'a mut [u64],
 }
 
 impl Request<'_> {
@@ -56,30 +55,28 @@ impl Request<'_> {
         Limit::ResultValues.check(subsets.saturating_mul(self.measures.len() * each.max(1)))?;
         let arrays = |length| self.measures.iter().map(|_| Unwritten::new(length)).collect::<Result<Vec<_>>>();
         let (mut values, mut metrics) = (arrays(subsets)?, arrays(subsets * each)?);
-        let (mut sizes, mut tied) = (Unwritten::new(subsets)?, Unwritten::new(subsets)?);
+        let mut sizes = Unwritten::new(subsets)?;
 
         let mut measures: Vec<_> = values.iter_mut().zip(&mut metrics).map(|(a, b)| (a.whole(), b.whole())).collect();
-        let mut counts = [sizes.whole(), tied.whole()];
+        let mut all_sizes = sizes.whole();
         let job = |subsets: Range<usize>| {
             let measures = measures.iter_mut().map(|(a, b)| (a.take(subsets.len()), b.take(subsets.len() * each)));
-            (measures.collect::<Vec<_>>(), counts.each_mut().map(|counts| counts.take(subsets.len())), subsets)
+            (measures.collect::<Vec<_>>(), all_sizes.take(subsets.len()), subsets)
         };
-        let results = threads::map(pieces.into_iter().map(job).collect(), work, |(measures, counts, subsets)| {
+        let results = threads::map(pieces.into_iter().map(job).collect(), work, |(measures, sizes, subsets)| {
             let measures = measures.into_iter().map(|(values, metrics)| (values.zeroed(), metrics.zeroed())).collect();
-            let [sizes, tied] = counts.map(Stretch::zeroed);
-            task(&mut Share { request: self, subsets, groups, filled: 0, measures, sizes, tied })
+            task(&mut Share { request: self, subsets, groups, filled: 0, measures, sizes: sizes.zeroed() })
         })?;
         let [values, metrics] = [values, metrics].map(|arrays| arrays.into_iter().map(Unwritten::finish).collect());
-        Ok((Batch { values, metrics, sizes: sizes.finish(), tied: tied.finish() }, results))
+        Ok((Batch { values, metrics, sizes: sizes.finish(), tied: Vec::new() }, results))
     }
 }
 
 impl<'a> Share<'a> {
-    /// Room for one subset's size and ties, and for no measure.
-    pub fn single([size, tied]: &'a mut [u64; 2]) -> Self {
-        let (request, sizes, tied) =
-            (Request { measures: &[], by_group: false }, std::slice::from_mut(size), std::slice::from_mut(tied));
-        Self { request, subsets: 0..1, groups: 0, filled: 0, measures: Vec::new(), sizes, tied }
+    /// Room for one subset's size, and for no measure.
+    pub fn single(sizes: &'a mut [u64; 1]) -> Self {
+        let request = Request { measures: &[], by_group: false };
+        Self { request, subsets: 0..1, groups: 0, filled: 0, measures: Vec::new(), sizes }
     }
 
     #[inline]
@@ -103,17 +100,19 @@ impl<'a> Share<'a> {
 
     /// Moves entry `i` to `places[i]`.
     pub fn send_to(&mut self, places: &[usize]) -> Result<()> {
-        fn scatter<T: Copy>(entries: &mut [T], places: &[usize]) -> Result<()> {
-            let (width, mut copy) = (entries.len() / places.len(), memory::with_capacity(entries.len())?);
-            copy.extend_from_slice(entries);
-            for (entry, &place) in copy.chunks(width.max(1)).zip(places) {
-                entries[place * width..][..width].copy_from_slice(entry);
-            }
-            Ok(())
-        }
         for (values, metrics) in &mut self.measures {
             scatter(values, places).and_then(|()| scatter(metrics, places))?;
         }
-        scatter(self.sizes, places).and_then(|()| scatter(self.tied, places))
+        scatter(self.sizes, places)
     }
+}
+
+/// Moves the `i`-th of as many equal stretches as there are places to `places[i]`.
+pub fn scatter<T: Copy>(entries: &mut [T], places: &[usize]) -> Result<()> {
+    let (width, mut copy) = (entries.len() / places.len(), memory::with_capacity(entries.len())?);
+    copy.extend_from_slice(entries);
+    for (entry, &place) in copy.chunks(width.max(1)).zip(places) {
+        entries[place * width..][..width].copy_from_slice(entry);
+    }
+    Ok(())
 }

@@ -26,33 +26,37 @@ thread_local! {
     static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
-/// Audits the share's subsets. If there is only one, `read` gets to see its sheet.
+/// Audits the share's subsets. If there is only one, `read` gets to see its sheet. Also returns
+/// how many items tie at each top-k's cut, if any may.
 pub fn audit<T>(
     pool: &Pool,
     subsets: Subsets,
     detail: Detail,
     share: &mut Share,
     read: impl FnOnce(&mut Sheet) -> T,
-) -> Result<T> {
+) -> Result<(T, Vec<u64>)> {
     let (population, mut scratch) = (&**pool.population(), SCRATCH.take().unwrap_or_default());
     let Scratch { sheet, picker, staged } = &mut *scratch;
     sheet.fit(population)?;
     let (request, worth_tiling) = (share.request, share.subsets.len() > 1 && pool.items.counts.is_none());
     let tile = || worth_tiling.then(|| Tile::new(population, &pool.census, request, false)).flatten();
+    let mut tied = Vec::new();
     match subsets {
         Subsets::Listed { members, ends } => {
-            Listed { pool, detail, members, picker, staged }.run(ends, tile(), sheet, share)
+            Listed { pool, detail, members, picker, staged }.run(ends, tile(), sheet, share)?
         }
         Subsets::Masks { flags, count } => {
-            Masks { pool, detail, sheet, positions: &mut picker.positions }.run(flags, count, share)
+            Masks { pool, detail, sheet, positions: &mut picker.positions }.run(flags, count, share)?
         }
-        Subsets::Top { cutoffs, ties } => Sweep { pool, detail, ties, staged }.run(cutoffs, tile(), sheet, share),
-    }?;
+        Subsets::Top { cutoffs, ties } => {
+            tied = Sweep { pool, detail, ties, staged }.run(cutoffs, tile(), sheet, share)?
+        }
+    }
     let done = read(sheet);
     sheet.clear();
     // A huge subset's positions are not worth holding on to.
     picker.positions.clear();
     picker.positions.shrink_to(1 << 16);
     SCRATCH.set(Some(scratch));
-    Ok(done)
+    Ok((done, tied))
 }

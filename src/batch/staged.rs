@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::items::{Detail, Items, Rows};
+use super::items::{Detail, Items};
+use super::rows::Rows;
 use super::sheet::STAGE;
 use super::slate::{Shape, Slate};
 use super::tile::Tile;
@@ -23,7 +24,7 @@ impl Default for Staged {
 }
 
 impl Staged {
-    /// Each subset is a stretch of the positions.
+    /// Each subset is a stretch of the positions: of at most [`STAGE`], if they are counted on slates.
     #[inline]
     pub fn count(
         &mut self,
@@ -34,7 +35,7 @@ impl Staged {
         tile: &mut Tile,
     ) {
         let Self { keys, scores, slates } = self;
-        vectorized!(simd => match Shape::of(&items.population, detail).filter(|_| subsets.clone().all(|own| own.len() <= STAGE)) {
+        vectorized!(simd => match Shape::of(&items.population, detail).filter(|_| !takes_turns(detail, subsets.clone())) {
             Some(shape) => {
                 items.gather(Rows::Listed(positions), detail, keys, scores);
                 for (slate, own) in slates.iter_mut().zip(subsets) {
@@ -48,4 +49,13 @@ impl Staged {
             }
         });
     }
+}
+
+/// Whether even a few groups are best counted straight into the tile, an item of each subset in
+/// turn. That takes subsets that are short, or about equally long.
+#[inline(always)]
+pub fn takes_turns(detail: Detail, subsets: impl Iterator<Item = Range<usize>>) -> bool {
+    let (shortest, total) =
+        subsets.fold((usize::MAX, 0), |(shortest, total), own| (shortest.min(own.len()), total + own.len()));
+    detail.is_none() && total - total / 4 <= LANES * shortest.saturating_add(8).min(total)
 }

@@ -19,8 +19,8 @@ pub struct Strata {
     pub labels: Groups,
     /// For parts the whole pool; otherwise all strata together.
     pub pooled: Tally,
-    /// The columns of the batch's metrics that are groups of `pooled`.
-    pub kept: Vec<u32>,
+    /// The columns of the batch's metrics that are groups of `pooled`, unless all are.
+    pub kept: Option<Vec<usize>>,
     /// Items with a missing `by`.
     pub unassigned: u64,
 }
@@ -75,7 +75,9 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
 
 /// `None` if a table for every stratum would take too much room.
 fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
-    let room = Room { cells: (source.rows() / 2).clamp(1 << 14, 1 << 22), ..Room::PARTS };
+    // Cells with sums are four times the size, which tells once the table outgrows the cache.
+    let cells_per_row = if source.layout.sums && source.rows() > 1 << 16 { 1 } else { 4 };
+    let room = Room { cells: (cells_per_row * source.rows()).clamp(1 << 14, 1 << 22), ..Room::PARTS };
     // A coder's first guess at integer labels saves starting a pass that would run out of room.
     let guess = |column| (Coder::new(column, 0..source.rows(), source.rows()).size() - 1).max(1);
     let cells = || by.iter().chain(source.groups).map(guess).fold(source.layout.classes(), usize::saturating_mul);
@@ -84,7 +86,7 @@ fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Re
     }
     match Crossed::new(source, by, selection, room) {
         Err(Error::TooLarge(_)) => Ok(None),
-        table => crossed::audit(table?, source, selection.sides() == 2, request).map(Some),
+        table => crossed::audit(table?, source, request).map(Some),
     }
 }
 
@@ -98,8 +100,9 @@ impl Strata {
         unassigned: u64,
     ) -> Result<Self> {
         let Population { groups, counts, .. } = &*pooled.population;
-        let kept = (0..groups.labelled as u32).filter(|&group| counts.count(group as usize, ALL) > 0).collect();
-        if (0..groups.rows()).any(|row| counts.count(row, ALL) == 0) {
+        let (has_items, mut kept) = (|&row: &usize| counts.count(row, ALL) > 0, None);
+        if !(0..groups.rows()).all(|row| has_items(&row)) {
+            kept = Some((0..groups.labelled).filter(has_items).collect());
             pooled = pooled.marginal(&Vec::from_iter(0..groups.attributes.len()), missing == Missing::Group)?;
         }
         Ok(Self { batch, labels, pooled, kept, unassigned })

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::items::{Detail, Rows};
+use super::items::Detail;
 use super::pool::Best;
+use super::results::scatter;
+use super::rows::Rows;
 use super::sheet::{STAGE, Sheet, Stage};
 use super::staged::Staged;
 use super::tile::Tile;
@@ -23,16 +25,23 @@ pub struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// Without a tile, the sheet is left holding the largest subset.
-    pub fn run(&mut self, cutoffs: &[usize], tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
+    /// Returns how many items tie at each cut, or nothing if none can. Without a tile, the sheet is left holding the largest subset.
+    pub fn run(
+        &mut self,
+        cutoffs: &[usize],
+        tile: Option<Tile>,
+        sheet: &mut Sheet,
+        share: &mut Share,
+    ) -> Result<Vec<u64>> {
         if vectorized!(cutoffs.iter().zip(cutoffs.iter().skip(1)).fold(true, |all, (k, next)| all & (k <= next))) {
             return self.ascending(cutoffs, tile, sheet, share, |step| step);
         }
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
         order.sort_by_key(|&subset| cutoffs[subset]);
         let sorted: Vec<usize> = order.iter().map(|&subset| cutoffs[subset]).collect();
-        self.ascending(&sorted, tile, sheet, share, |step| order[step])?;
-        share.send_to(&order)
+        let mut tied = self.ascending(&sorted, tile, sheet, share, |step| order[step])?;
+        share.send_to(&order)?;
+        scatter(&mut tied, &order).map(|()| tied)
     }
 
     /// `subset` gives the position that errors know a cut-off by.
@@ -43,14 +52,14 @@ impl Sweep<'_> {
         sheet: &mut Sheet,
         share: &mut Share,
         subset: impl Fn(usize) -> usize,
-    ) -> Result<()> {
+    ) -> Result<Vec<u64>> {
         let best = self.pool.best(cutoffs.last().copied().unwrap_or(0))?;
-        let sizes = self.settle(&best, cutoffs, share.tied)?;
+        let (sizes, tied) = self.settle(&best, cutoffs)?;
         let step = |longest: usize, (size, next): (&usize, &usize)| longest.max(next.wrapping_sub(*size));
         let longest =
             vectorized!(sizes.iter().zip(sizes.iter().skip(1)).fold(sizes.first().copied().unwrap_or(0), step));
         if let Some(tile) = tile.filter(|_| longest <= STAGE) {
-            return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, share);
+            return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, share).map(|()| tied);
         }
         let mut taken = 0;
         for (step, &size) in sizes.iter().enumerate() {
@@ -58,19 +67,19 @@ impl Sweep<'_> {
             self.pool.items.add(Rows::Listed(more), None, self.detail, sheet)?;
             self.pool.measure(sheet, share).map_err(|error| error.in_subset(subset(step)))?;
         }
-        Ok(())
+        Ok(tied)
     }
 
-    /// How many of the best rows each subset holds. Writes how many are tied at its cut.
-    fn settle<'c>(&self, best: &Best, cutoffs: &'c [usize], tied: &mut [u64]) -> Result<Cow<'c, [usize]>> {
+    /// How many of the best rows each subset holds, and how many are tied at its cut.
+    fn settle<'c>(&self, best: &Best, cutoffs: &'c [usize]) -> Result<(Cow<'c, [usize]>, Vec<u64>)> {
         if cutoffs.last().is_none_or(|&deepest| deepest <= best.untied) {
-            return Ok(cutoffs.into());
+            return Ok((cutoffs.into(), Vec::new()));
         }
         let best = best.rows.as_slice();
         let (all_scores, mut sizes) = (&*self.pool.items.scores, memory::zeroed(cutoffs.len())?);
         let score = |row: &u32| all_scores[*row as usize];
-        let mut equals: Range<usize> = 0..0;
-        for ((size, tied), &k) in sizes.iter_mut().zip(tied).zip(cutoffs) {
+        let (mut equals, mut tied): (Range<usize>, _) = (0..0, memory::zeroed(cutoffs.len())?);
+        for ((size, tied), &k) in sizes.iter_mut().zip(&mut tied).zip(cutoffs) {
             *size = k.min(best.len());
             if let Some([last, next]) = best.get(k.wrapping_sub(1)..).and_then(|rest| rest.first_chunk())
                 && score(last) == score(next)
@@ -84,7 +93,7 @@ impl Sweep<'_> {
                 (*size, *tied) = (settled.0, settled.1 as u64);
             }
         }
-        Ok(sizes.into())
+        Ok((sizes.into(), tied))
     }
 
     fn by_tiles(

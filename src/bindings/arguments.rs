@@ -7,7 +7,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
-use super::arrays::{Held, is_native, optional};
+use super::arrays::{Held, optional};
 use crate::column::Column;
 use crate::count::{Flags, Missing, Source, Ties, Weights};
 use crate::encode::Label;
@@ -42,20 +42,40 @@ impl PyLayout {
     }
 }
 
-/// Columns, each with the name that errors call it by.
-pub struct Named<'py>(Vec<(PyBackedStr, Held<'py>)>);
+/// The columns of `groups` or `by`. From Python they are a plain array, or a list of columns, each
+/// with the name that errors call it by.
+pub enum Named<'py> {
+    Alone(Held<'py>),
+    Several(Vec<(PyBackedStr, Held<'py>)>),
+}
 
 impl<'py> FromPyObject<'_, 'py> for Named<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        object.cast::<PyList>()?.iter().map(|pair| pair.extract()).collect::<PyResult<_>>().map(Self)
+        match Held::native(&object)? {
+            Some(held) => Ok(Self::Alone(held)),
+            None => {
+                object.cast::<PyList>()?.iter().map(|pair| pair.extract()).collect::<PyResult<_>>().map(Self::Several)
+            }
+        }
     }
 }
 
 impl Named<'_> {
-    pub fn columns(&self) -> PyResult<Vec<Column<'_>>> {
-        self.0.iter().map(|(name, held)| held.column(name)).collect()
+    #[inline]
+    pub fn with<T>(&self, argument: &str, body: impl FnOnce(&[Column]) -> PyResult<T>) -> PyResult<T> {
+        let (alone, several): (_, Vec<_>);
+        body(match self {
+            Self::Alone(held) => {
+                alone = [held.column(argument)?];
+                &alone
+            }
+            Self::Several(all) => {
+                several = all.iter().map(|(name, held)| held.column(name)).collect::<PyResult<_>>()?;
+                &several
+            }
+        })
     }
 }
 
@@ -91,23 +111,21 @@ impl<'py> SourceArgument<'py> {
         layout: Bound<'py, PyLayout>,
     ) -> PyResult<Option<(Self, Way<'py>)>> {
         let (mut scores, mut condition, mut counts, mut way) = (None, None, None, Way::Nothing);
-        if is_native(selected) {
-            way = Way::Flags(selected.extract()?, None);
-        } else if !selected.is_none() {
-            return Ok(None);
+        if !selected.is_none() {
+            let Some(flags) = Held::native(selected)? else { return Ok(None) };
+            way = Way::Flags(flags, None);
         }
         for (name, column) in options {
-            match name.cast::<PyString>()?.to_str()? {
-                "top_k" if column.is_exact_instance_of::<PyInt>() => match column.extract() {
+            match (name.cast::<PyString>()?.to_str()?, Held::native(&column)?) {
+                ("scores", Some(held)) => scores = Some(held),
+                ("condition", Some(held)) => condition = Some(held),
+                ("counts", Some(held)) => counts = Some(held),
+                ("indices", Some(held)) => way = Way::Positions(held),
+                ("selected_counts", Some(held)) => way = Way::Counts(held),
+                ("top_k", _) if column.is_exact_instance_of::<PyInt>() => match column.extract() {
                     Ok(k) => way = Way::Top(k, Ties::First),
                     Err(_) => return Ok(None),
                 },
-                _ if !is_native(&column) => return Ok(None),
-                "scores" => scores = Some(column.extract()?),
-                "condition" => condition = Some(column.extract()?),
-                "counts" => counts = Some(column.extract()?),
-                "indices" => way = Way::Positions(column.extract()?),
-                "selected_counts" => way = Way::Counts(column.extract()?),
                 _ => return Ok(None),
             }
         }
@@ -118,13 +136,15 @@ impl<'py> SourceArgument<'py> {
         let Self(groups, scores, condition, wanted, counts, totals, layout, missing) = self;
         let (scores, condition) = (optional(scores, "scores")?, optional(condition, "condition")?);
         let (counts, totals) = (optional(counts, "counts")?, optional(totals, "scores")?);
-        body(&Source {
-            groups: &groups.columns()?,
-            scores: scores.as_ref(),
-            condition: condition.as_ref().map(|column| Flags { column, wanted: wanted.as_ref() }),
-            weights: counts.as_ref().map(|counts| Weights { counts, totals: totals.as_ref() }),
-            layout: &layout.get().0,
-            missing: *missing,
+        groups.with("groups", |groups| {
+            body(&Source {
+                groups,
+                scores: scores.as_ref(),
+                condition: condition.as_ref().map(|column| Flags { column, wanted: wanted.as_ref() }),
+                weights: counts.as_ref().map(|counts| Weights { counts, totals: totals.as_ref() }),
+                layout: &layout.get().0,
+                missing: *missing,
+            })
         })
     }
 }

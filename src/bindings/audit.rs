@@ -58,7 +58,7 @@ pub fn audit(
 }
 
 /// As `audit`, straight from a call's own arguments, whose names are known to fit together. `None`
-/// if their values need interpreting.
+/// if their values need interpreting, or there are no items.
 #[pyfunction]
 #[pyo3(signature = (groups, selected, options, layout, measures, /))]
 pub fn audit_arrays<'py>(
@@ -69,11 +69,11 @@ pub fn audit_arrays<'py>(
     measures: &[u8],
 ) -> PyResult<Option<(PyTally, Vec<f64>, usize)>> {
     let Some((source, way)) = SourceArgument::of_arrays(groups, selected, options, layout)? else { return Ok(None) };
-    audit(options.py(), source, way, measures).map(Some)
+    Ok(Some(audit(options.py(), source, way, measures)?).filter(|(tally, ..)| tally.0.population.groups.rows() > 0))
 }
 
-/// Each measure's values, each measure's flat metrics if there are any, subset sizes and ties.
-pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Vec<Frozen<'py, f64>>, Frozen<'py, i64>, Frozen<'py, i64>);
+/// Each measure's values, each measure's flat metrics if there are any, subset sizes, and ties if there are any.
+pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Vec<Frozen<'py, f64>>, Frozen<'py, i64>, Option<Frozen<'py, i64>>);
 type Frozen<'py, T> = Bound<'py, PyArray1<T>>;
 
 pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
@@ -84,16 +84,16 @@ pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batc
         unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags &= !NPY_ARRAY_WRITEABLE };
         array
     }
-    let [sizes, tied] = [sizes, tied].map(|counts| frozen(py, bytemuck::cast_vec(counts)));
+    let signed = |counts| frozen(py, bytemuck::cast_vec::<u64, i64>(counts));
     (
         values.into_iter().map(|values| frozen(py, values)).collect(),
         metrics.into_iter().filter(|metrics| !metrics.is_empty()).map(|metrics| frozen(py, metrics)).collect(),
-        sizes,
-        tied,
+        signed(sizes),
+        (!tied.is_empty()).then(|| signed(tied)),
     )
 }
 
-type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Bound<'py, PyArray1<u32>>, u64);
+type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Option<Vec<usize>>, u64);
 
 /// Audits each value of `by`: as a part of the pool if there is no `way`, else within itself.
 #[pyfunction]
@@ -106,7 +106,7 @@ pub fn audit_strata<'py>(
     by_group: bool,
 ) -> PyResult<StrataResult<'py>> {
     let strata = source.with(|source| {
-        let (by, measures) = (by.columns()?, arguments::measures(measures, source.layout)?);
+        let measures = arguments::measures(measures, source.layout)?;
         let request = Request { measures: &measures, by_group };
         let column;
         let chosen = match &way {
@@ -124,10 +124,15 @@ pub fn audit_strata<'py>(
                 return Err(Error::Invalid("by= takes flags or top_k, not positions").into());
             }
         };
-        run(py, source.rows(), || batch::audit_strata(source, &by, chosen, request))
+        by.with("by", |by| run(py, source.rows(), || batch::audit_strata(source, by, chosen, request)))
     })?;
-    let (batch, kept) = (batch_arrays(py, strata.batch), strata.kept.into_pyarray(py));
-    Ok((batch, PyGroups(strata.labels), PyTally(strata.pooled), kept, strata.unassigned))
+    Ok((
+        batch_arrays(py, strata.batch),
+        PyGroups(strata.labels),
+        PyTally(strata.pooled),
+        strata.kept,
+        strata.unassigned,
+    ))
 }
 
 /// The labels that occur in a column.
@@ -144,6 +149,17 @@ pub fn distinct(py: Python<'_>, held: Held) -> PyResult<PyGroups> {
 pub fn numbers<'py>(py: Python<'py>, held: Held, name: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (column, bounds) = (held.column(name)?, Bounds { fault: Fault::NotANumber, ..Bounds::RANKED });
     Ok(run(py, column.len(), || column.copy_numbers(bounds))?.into_pyarray(py))
+}
+
+/// Whether no number is missing, NaN, or further than `limit` from 0.
+#[pyfunction]
+#[pyo3(signature = (numbers, limit = f64::MAX))]
+pub fn all_within(py: Python<'_>, numbers: Held, limit: f64) -> PyResult<bool> {
+    let (column, bounds) = (numbers.column("the column")?, Bounds { low: -limit, high: limit, ..Bounds::RANKED });
+    run(py, column.len(), || match column.fold_numbers(bounds, || (), |(), _| ()) {
+        Err(Error::Row { .. }) => Ok(false),
+        checked => checked.map(|_| true),
+    })
 }
 
 #[pyfunction]

@@ -71,7 +71,7 @@ mod core_module {
         arguments::PyLayout,
         arrays::is_native,
         arrow::ArrowColumn,
-        audit::{audit, audit_arrays, audit_strata, distinct, equal_width_edges, numbers, score_range},
+        audit::{all_within, audit, audit_arrays, audit_strata, distinct, equal_width_edges, numbers, score_range},
         lipschitz::{PairScan, statistical_distances},
         objects::{code_text, factorize, pack_text, unbox},
         pool::PyPool,

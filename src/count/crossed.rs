@@ -34,14 +34,13 @@ struct Part {
     groups: Vec<(u32, u32)>,
 }
 
-/// The items of one stratum, group and class. Counts are whole numbers.
+/// The items of one group and class, in each of `N` strata. Counts are whole numbers.
 #[derive(Clone, Copy)]
-pub struct Entry {
-    pub stratum: usize,
+pub struct Entry<const N: usize> {
     pub row: usize,
     pub class: usize,
-    /// A count and a score sum for all the items, and then for those selected.
-    pub sides: [[f64; 2]; 2],
+    /// The counts and score sums of all the items, and then of those selected.
+    pub sides: [[[f64; N]; 2]; 2],
 }
 
 /// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
@@ -122,43 +121,81 @@ impl Crossed {
         Ok(Self { strata, whole, assigned, parts, classes, sides })
     }
 
+    pub fn has_selection(&self) -> bool {
+        self.sides == 2
+    }
+
     /// Where `each_entry` starts, for strata from this one on.
     pub fn cursor(&self, stratum: usize) -> Vec<usize> {
         self.parts.iter().map(|part| part.strata.partition_point(|&(other, _)| (other as usize) < stratum)).collect()
     }
 
-    /// Visits the entries of the strata that follow the cursor. Several may have the same place,
-    /// and some have no items.
+    /// Visits the entries of up to `N` strata that follow the cursor. Several may have the same
+    /// place, and some have no items.
     #[inline(always)]
-    pub fn each_entry(&self, cursor: &mut [usize], strata: Range<usize>, mut visit: impl FnMut(Entry)) {
-        let (classes, sides) = (self.classes, self.sides);
+    pub fn each_entry<const N: usize>(
+        &self,
+        cursor: &mut [usize],
+        strata: Range<usize>,
+        mut visit: impl FnMut(Entry<N>),
+    ) {
         for (part, next) in self.parts.iter().zip(cursor) {
-            with_cells!(&part.table, cells => {
-                while let Some(&(stratum, code)) = part.strata.get(*next).filter(|(stratum, _)| strata.contains(&(*stratum as usize))) {
-                    let (stratum, cells) = (stratum as usize, &cells[code as usize * part.run..][..part.run]);
-                    for class in 0..classes {
-                        for &(code, row) in &part.groups {
-                            let sides = both_sides(cells, (code as usize * classes + class) * sides, sides);
-                            visit(Entry { stratum, row: row as usize, class, sides });
-                        }
-                    }
-                    *next += 1;
-                }
-            });
+            while let Some((starts, found)) = part.runs::<N>(next, strata.clone()) {
+                with_cells!(&part.table, cells => match (self.classes, self.sides) {
+                    // Shapes that are known to the compiler make for far shorter loops.
+                    (1, 1) => part.each_entry(cells, starts, found, (1, 1), &mut visit),
+                    (1, 2) => part.each_entry(cells, starts, found, (1, 2), &mut visit),
+                    shape => part.each_entry(cells, starts, found, shape, &mut visit),
+                });
+            }
         }
     }
 }
 
 impl Part {
+    /// Where the cells of each of these strata start, and which of them have any. `None` if none has.
+    #[inline(always)]
+    fn runs<const N: usize>(&self, next: &mut usize, strata: Range<usize>) -> Option<([usize; N], [bool; N])> {
+        let (mut starts, mut found, first) = ([0; N], [false; N], *next);
+        while let Some(&(stratum, code)) = self.strata.get(*next)
+            && strata.contains(&(stratum as usize))
+            && !std::mem::replace(&mut found[stratum as usize - strata.start], true)
+        {
+            starts[stratum as usize - strata.start] = code as usize * self.run;
+            *next += 1;
+        }
+        (*next > first).then_some((starts, found))
+    }
+
+    #[inline(always)]
+    fn each_entry<const N: usize>(
+        &self,
+        cells: &[impl Cell],
+        starts: [usize; N],
+        found: [bool; N],
+        (classes, sides): (usize, usize),
+        visit: &mut impl FnMut(Entry<N>),
+    ) {
+        let mut runs = [cells; N];
+        runs.iter_mut().zip(starts).for_each(|(run, start)| *run = &cells[start..][..self.run]);
+        for &(code, row) in &self.groups {
+            for class in 0..classes {
+                let mut entry = Entry { row: row as usize, class, sides: [[[0.0; N]; 2]; 2] };
+                for lane in 0..N {
+                    let both = both_sides(runs[lane], (code as usize * classes + class) * sides, sides);
+                    for (lanes, &value) in entry.sides.as_flattened_mut().iter_mut().zip(both.as_flattened()) {
+                        lanes[lane] = if found[lane] { value } else { 0.0 };
+                    }
+                }
+                visit(entry);
+            }
+        }
+    }
+
     /// The tables of the first `strata`, added up.
     fn total(&self, strata: usize) -> Result<Table> {
         interrupt::checkpoint(self.strata.len() * self.run)?;
-        let mut totals: Vec<[f64; 2]> = memory::zeroed(self.run)?;
-        with_cells!(&self.table, cells => for &(_, code) in self.strata.iter().take_while(|&&(stratum, _)| (stratum as usize) < strata) {
-            for (total, cell) in totals.iter_mut().zip(&cells[code as usize * self.run..]) {
-                *total = [total[0] + cell.count(), total[1] + cell.sum()];
-            }
-        });
-        Ok(Table::Sums(totals))
+        let wanted = self.strata.iter().take_while(|&&(stratum, _)| (stratum as usize) < strata);
+        self.table.add_runs(self.run, wanted.map(|&(_, code)| code as usize))
     }
 }

@@ -6,6 +6,8 @@
 //!
 //! and the keys are then counted. A factor is left out where the audit has no use for it.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16, u64x8};
@@ -54,9 +56,21 @@ pub fn append_level(keys: &mut [u32], scores: &[f64], cuts: &[f64]) {
     }
 }
 
-pub fn narrow(keys: &[u32], bytes: &mut [u8]) {
+/// The part of a table of `cells` that the keys may lie in: all of it, unless they keep to a few, as sorted rows do.
+#[inline]
+pub fn reach(keys: &[u32], cells: usize) -> Range<usize> {
+    let are_near = |a: u32, b: u32| a.abs_diff(b) < 8;
+    if cells <= BANKED || keys.len() < 256 || !(1..8).all(|part| are_near(keys[0], keys[part * keys.len() / 7 - 1])) {
+        return 0..cells;
+    }
+    let (low, high) = vectorized!(keys.iter().fold((u32::MAX, 0), |(low, high), &key| (low.min(key), high.max(key))));
+    low as usize..high as usize + 1
+}
+
+/// Writes how far each key is above `lowest`.
+pub fn narrow(keys: &[u32], lowest: usize, bytes: &mut [u8]) {
     vectorized!(for (byte, &key) in bytes.iter_mut().zip(keys) {
-        *byte = key as u8;
+        *byte = (key as u8).wrapping_sub(lowest as u8);
     });
 }
 
@@ -145,7 +159,7 @@ fn add_floats<const N: usize>(cell: &mut [f64; N], more: [f64; N]) {
 }
 
 /// Adds each row's value to its key's cell. An update waits on the one before it to the same cell,
-/// so a small table is kept in several copies, and for a larger one rows are taken from several parts
+/// so a few cells are kept in several copies, and for more of them rows are taken from several parts
 /// of the block in turn, since sorted neighbours share a cell.
 #[inline(always)]
 fn in_streams<T: Copy, C: Copy + Zeroable>(
@@ -157,7 +171,8 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
     each_step: impl Fn(usize),
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
-    if cells.len() <= BANKED && steps >= 2 * BANKED {
+    let used = reach(keys, cells.len());
+    if used.len() <= BANKED && steps >= 2 * BANKED {
         let mut banks = [[C::zeroed(); BANKED]; STREAMS];
         for (step, (keys, inputs)) in
             keys.as_chunks::<STREAMS>().0.iter().zip(inputs.as_chunks::<STREAMS>().0).enumerate()
@@ -167,7 +182,9 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
                 add(&mut bank[keys[stream] as usize % BANKED], value(STREAMS * step + stream, inputs[stream]));
             }
         }
-        banks.iter().for_each(|bank| cells.iter_mut().zip(bank).for_each(|(cell, &more)| add(cell, more)));
+        for (cell, key) in cells[used.clone()].iter_mut().zip(used) {
+            banks.iter().for_each(|bank| add(cell, bank[key % BANKED]));
+        }
     } else {
         let stream = |first: usize| (first, &keys[first..][..steps], &inputs[first..][..steps]);
         let streams: [_; STREAMS] = [stream(0), stream(steps), stream(2 * steps), stream(3 * steps)];
@@ -184,18 +201,16 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
     (STREAMS * steps..keys.len()).for_each(|row| add(&mut cells[keys[row] as usize], value(row, inputs[row])));
 }
 
-#[inline(always)]
-pub fn range(scores: &[f64]) -> (f64, f64) {
-    const LANES: usize = 16;
-    let (mut low, mut high) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
-    let (vectors, rest) = scores.as_chunks::<LANES>();
-    for vector in vectors {
-        for lane in 0..LANES {
-            low[lane] = if vector[lane] < low[lane] { vector[lane] } else { low[lane] };
-            high[lane] = if vector[lane] > high[lane] { vector[lane] } else { high[lane] };
+/// Widens `low..=high` to hold some checked scores.
+pub fn widen_range((low, high): (f64, f64), scores: &[f64]) -> (f64, f64) {
+    let (vectors, rest) = scores.as_chunks::<8>();
+    let range = vectorized!(simd => {
+        let (mut low, mut high) = (f64x8::splat(simd, low), f64x8::splat(simd, high));
+        for vector in vectors {
+            let vector = f64x8::load_array_ref(simd, vector);
+            (low, high) = (low.min(vector), high.max(vector));
         }
-    }
-    let extreme =
-        |lanes: [f64; LANES], pick: fn(f64, f64) -> f64| rest.iter().chain(&lanes).copied().fold(lanes[0], pick);
-    (extreme(low, f64::min), extreme(high, f64::max))
+        (low.reduce_min(), high.reduce_max())
+    });
+    rest.iter().fold(range, |(low, high), &score| (low.min(score), high.max(score)))
 }

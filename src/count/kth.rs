@@ -77,7 +77,13 @@ impl Kth {
             }
             None => Self::select(&mut scores[..length], k),
         };
-        Self { above: kth.above + higher, ..kth }
+        kth.below(higher)
+    }
+
+    /// The same score, once `more` higher ones are counted too.
+    #[inline(always)]
+    fn below(self, more: usize) -> Self {
+        Self { above: self.above + more, ..self }
     }
 
     /// For a small k, without a branch on any score. The k-th highest of the lanes' maxima is a
@@ -139,13 +145,13 @@ impl Kth {
         let pieces = scores.fold_numbers(Bounds::RANKED, Default::default, step)?;
         let [above, from_high, from_low] =
             [0, 1, 2].map(|which| pieces.iter().map(|piece| piece.0[which]).sum::<usize>());
-        let mut inside: Vec<f64> = pieces.into_iter().flat_map(|(_, inside)| inside).collect();
+        let inside = Vec::from_iter(pieces.iter().map(|(_, inside)| inside.as_slice())).concat();
         let above_low = from_high + inside.len();
         Ok(match k {
             _ if k <= above || k > from_low => None,
             _ if k <= from_high => Some(Self { score: high, above, equal: from_high - above }),
             _ if k > above_low => Some(Self { score: low, above: above_low, equal: from_low - above_low }),
-            _ => Some(Self::select(&mut inside, k - from_high)).map(|kth| Self { above: kth.above + from_high, ..kth }),
+            _ => Some(Self::among(&inside, k - from_high, &mut Vec::new())?.below(from_high)),
         })
     }
 }

@@ -23,7 +23,6 @@ pub use weights::{CountReader, Weights};
 use crate::column::{Bounds, Column};
 use crate::encode::Coder;
 use crate::error::{Error, Fault, Result};
-use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, runs};
 use crate::tally::{Layout, Tally};
 
@@ -133,8 +132,10 @@ pub fn first_unlabelled(columns: &[Column]) -> Result<()> {
 /// The lowest and the highest score.
 pub fn score_range(scores: &Column) -> Result<(f64, f64)> {
     const NONE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
-    let widen = |range: (f64, f64), (low, high): (f64, f64)| (range.0.min(low), range.1.max(high));
-    let step = |range: &mut _, block: &[f64]| *range = widen(*range, vectorized!(kernels::range(block)));
-    let ranges = scores.fold_numbers(Bounds::RANKED, || NONE, step)?;
-    Some(ranges.into_iter().fold(NONE, widen)).filter(|_| !scores.is_empty()).ok_or(Error::EmptyPool)
+    if scores.is_empty() {
+        return Err(Error::EmptyPool);
+    }
+    let ranges =
+        scores.fold_numbers(Bounds::RANKED, || NONE, |range, block| *range = kernels::widen_range(*range, block))?;
+    Ok(ranges.into_iter().fold(NONE, |range, (low, high)| kernels::widen_range(range, &[low, high])))
 }

@@ -125,13 +125,14 @@ impl<'a> Counter<'a> {
     ) -> Result<Self> {
         let stride = source.layout.classes() * selection.sides();
         let Source { groups, condition, weights, layout, .. } = *source;
-        let spare = (2 * rows.len() + 256).min(room.cells / stride).min(room.rows.most() as usize).max(2);
+        let most_codes = (room.cells / stride).min(room.rows.most() as usize);
         let ranked = matches!(selection, Selection::Top(_));
         let bounds = Bounds { exact: layout.bounds.exact || ranked, ..layout.bounds };
         let scores = (layout.reads_scores() || ranked).then(|| source.required_scores()).transpose()?;
         let grouper = |columns: &'a [Column<'a>]| {
-            let for_tuples = rows.len().clamp(64, 1 << 18) / stride;
-            Grouper::new(columns, rows.clone(), if columns.len() > 1 { spare.min(for_tuples) } else { spare })
+            let spare =
+                if columns.len() > 1 { rows.len().clamp(BLOCK, 1 << 18) / stride } else { 2 * rows.len() + 256 };
+            Grouper::new(columns, rows.clone(), spare.min(most_codes).max(2))
         };
         let crossing = (!by.is_empty()).then(|| Box::new(Crossing::new(grouper(by))));
         let keyer = Keyer {

@@ -121,7 +121,9 @@ pub(super) fn count_pieces<'a>(
 fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
     let rows = source.rows();
     if rows < 1 << 20 {
-        return Ok(if rows < 1 << 15 { 1 } else { 2 });
+        // Work depends on how labels are stored, which should not change a sum's rounding.
+        let is_shared = if source.layout.sums { rows >= 1 << 15 } else { threads::is_worth_sharing(work(source, by)) };
+        return Ok(1 + usize::from(is_shared));
     }
     let distinct = |columns| {
         let (mut codes, mut grouper) = ([0; BLOCK], Grouper::new(columns, 0..BLOCK, BLOCK));

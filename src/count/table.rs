@@ -93,6 +93,18 @@ impl Table {
         Ok(())
     }
 
+    /// Some of the table's runs of `length` cells, added up.
+    pub fn add_runs(&self, length: usize, runs: impl Iterator<Item = usize>) -> Result<Self> {
+        let mut total = Self::new(matches!(self, Self::Sums(_)));
+        total.grow(length)?;
+        match (&mut total, self) {
+            (Self::Counts(total), Self::Counts(cells)) => add_runs(total, cells, runs),
+            (Self::Sums(total), Self::Sums(cells)) => add_runs(total.as_flattened_mut(), cells.as_flattened(), runs),
+            _ => unreachable!("both tables are of one kind"),
+        }
+        Ok(total)
+    }
+
     pub fn add_bytes(&mut self, keys: &[u8], next: &[u8]) {
         let Self::Counts(counts) = self else { unreachable!("byte keys come without scores") };
         kernels::count_bytes(keys, 0, counts, next);
@@ -101,17 +113,15 @@ impl Table {
     /// `bytes` is scratch space, and `next` gives the memory that the next block reads.
     pub fn add<'a>(&mut self, keys: &[u32], scores: &[f64], bytes: &mut Vec<u8>, next: impl Fn() -> [&'a [u8]; 3]) {
         match self {
-            Self::Counts(counts) if counts.len() <= kernels::FEW_CELLS && keys.len() >= 256 => {
-                bytes.resize(keys.len(), 0);
-                kernels::narrow(keys, bytes);
-                kernels::count_bytes(
-                    bytes,
-                    0,
-                    counts,
-                    next().into_iter().find(|next| !next.is_empty()).unwrap_or_default(),
-                );
-            }
-            Self::Counts(counts) => kernels::count_keys(keys, counts),
+            Self::Counts(counts) => match kernels::reach(keys, counts.len()) {
+                used if used.len() <= kernels::FEW_CELLS && keys.len() >= 256 => {
+                    bytes.resize(keys.len(), 0);
+                    kernels::narrow(keys, used.start, bytes);
+                    let next = next().into_iter().find(|next| !next.is_empty());
+                    kernels::count_bytes(bytes, 0, &mut counts[used], next.unwrap_or_default());
+                }
+                _ => kernels::count_keys(keys, counts),
+            },
             Self::Sums(cells) => kernels::sum_keys(keys, scores, cells, next()),
         }
     }
@@ -141,6 +151,13 @@ impl Table {
             2 => occupied(cells, 2),
             _ => occupied(cells, stride),
         })
+    }
+}
+
+fn add_runs<T: Copy + std::ops::AddAssign>(total: &mut [T], cells: &[T], runs: impl Iterator<Item = usize>) {
+    for run in runs {
+        let run = &cells[run * total.len()..];
+        total.iter_mut().zip(run).for_each(|(total, &more)| *total += more);
     }
 }
 

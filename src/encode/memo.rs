@@ -16,6 +16,9 @@ use crate::machine::memory;
 /// Keys are looked up this many at a time, so that they stay in the L1 cache.
 pub const BATCH: usize = 256;
 
+/// The slots of a table that has not grown.
+const SMALL: usize = 1 << 10;
+
 pub struct Memo<const N: usize> {
     /// 0 in an empty slot.
     slots: Vec<u32>,
@@ -30,7 +33,7 @@ pub struct Memo<const N: usize> {
 impl<const N: usize> Memo<N> {
     /// A table for about `rows` look-ups. Collisions cost most where there are many of those.
     pub fn for_rows(rows: usize) -> Result<Self> {
-        let slots = if rows < 1 << 12 { 1 << 8 } else { 1 << 10 };
+        let slots = if rows < 1 << 12 { 1 << 8 } else { SMALL };
         Self::new(slots, room_in(slots))
     }
 
@@ -103,6 +106,20 @@ impl<const N: usize> Memo<N> {
             (self.slots.as_slice(), self.keys.as_slice(), Ahead::new(next, if N > 2 { 3 } else { 2 } * keys.len()));
         let Some(last) = slots.len().checked_sub(1) else { return };
         hash_all(keys, self.seeds, next, out);
+        if let Ok(slots) = <&[u32; SMALL]>::try_from(slots) {
+            // Nothing misses the cache, so one pass is the quicker.
+            for (index, (number, key)) in out.iter_mut().zip(keys).enumerate() {
+                next.fetch(2 * index);
+                if N > 2 {
+                    next.fetch(2 * index + 1);
+                }
+                *number = slots[*number as usize % SMALL];
+                if !same(&known[*number as usize], key) {
+                    *number = 0;
+                }
+            }
+            return;
+        }
         for (index, number) in out.iter_mut().enumerate() {
             next.fetch(index);
             *number = slots[*number as usize & last];

@@ -24,6 +24,7 @@ const LANES: usize = 8;
 const BAND: usize = 64;
 /// Blocks in a tile.
 const TILE: usize = 32;
+
 /// Where d comes from.
 #[derive(Clone, Copy)]
 pub enum Distances<'a> {
@@ -162,8 +163,9 @@ impl<'a> Band<'a> {
                 let violates = excess.simd_gt(tolerance);
                 (ours, *theirs) = (violates.select(ours + 1, ours), violates.select(*theirs + 1, *theirs));
                 let steeper = outcome.simd_gt(tolerance) & outcome.simd_gt(distance * self.found.smallest_constant);
-                if (steeper | excess.simd_gt(to_beat)).any_true() {
-                    self.note(person, block, apart, near);
+                let notable = steeper | excess.simd_gt(to_beat);
+                if notable.any_true() {
+                    self.note(person, block, notable.to_bitmask(), apart, near);
                     to_beat = self.excess_to_beat(person);
                 }
             }
@@ -176,10 +178,14 @@ impl<'a> Band<'a> {
             .for_each(|(count, more)| _ = count.fetch_add(more as u32, Relaxed));
     }
 
+    /// Looks at the pairs whose bit is set in `lanes`.
     #[cold]
-    fn note(&mut self, person: usize, block: usize, apart: &[f64; LANES], near: &[f64; LANES]) {
+    fn note(&mut self, person: usize, block: usize, mut lanes: u64, apart: &[f64; LANES], near: &[f64; LANES]) {
         let Test { constant, tolerance, keep, .. } = *self.test;
-        for (lane, (&outcome_distance, &distance)) in apart.iter().zip(near).enumerate() {
+        while lanes != 0 {
+            let lane = lanes.trailing_zeros() as usize;
+            let (outcome_distance, distance) = (apart[lane], near[lane]);
+            lanes &= lanes - 1;
             if outcome_distance > tolerance {
                 self.found.smallest_constant = self.found.smallest_constant.max(outcome_distance / distance.abs());
             }

@@ -34,6 +34,11 @@ pub fn cap() -> usize {
     CAP.load(Relaxed).max(1)
 }
 
+/// Whether this much work is enough for two threads, however many the machine has.
+pub fn is_worth_sharing(work: usize) -> bool {
+    work >= 2 * WORK_PER_THREAD
+}
+
 /// Cuts `0..length` into enough pieces to keep threads busy, and at least one. The cut depends on the input alone,
 /// so float sums come out the same at any thread count.
 pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
@@ -45,7 +50,7 @@ pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
 
 /// As `pieces`, but smaller, for those that cost little to start: threads then finish closer together.
 pub fn fine_pieces(length: usize, work: usize) -> Vec<Range<usize>> {
-    pieces(length, if work < 2 * WORK_PER_THREAD { work } else { work.saturating_mul(4) })
+    pieces(length, if is_worth_sharing(work) { work.saturating_mul(8) } else { work })
 }
 
 /// Runs `task` on every job and returns the results in order, or the earliest job's error.

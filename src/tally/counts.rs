@@ -1,6 +1,6 @@
 //! One side of a tally: a row per group, with a count per column of the layout and a score sum.
 
-use super::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED};
+use super::{FIRST_BIN, Layout};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::memory;
@@ -52,13 +52,12 @@ impl Counts {
     #[inline(always)]
     pub fn add_class(&mut self, layout: &Layout, row: usize, class: usize, count: u64) {
         let counts = &mut self.counts[row * self.width..][..self.width];
-        counts[ALL] += count;
-        if counts.len() >= FIRST_BIN {
-            let class = layout.class(class);
-            counts[CONDITIONED] += count * u64::from(class.conditioned);
-            counts[QUALIFIED] += count * u64::from(class.qualified);
-            if let Some(binned) = counts.get_mut(FIRST_BIN + usize::from(class.bin)) {
-                *binned += count;
+        if let [only] = counts {
+            return *only += count;
+        }
+        for (column, belongs) in layout.places(class) {
+            if let Some(total) = counts.get_mut(column) {
+                *total += count * u64::from(belongs);
             }
         }
     }
@@ -68,19 +67,16 @@ impl Counts {
     #[inline(always)]
     pub fn add_classes(&mut self, layout: &Layout, row: usize, cell: impl Fn(usize) -> [f64; 2]) {
         let (counts, mut shared, mut total) = (&mut self.counts[row * self.width..][..self.width], [0; FIRST_BIN], 0.0);
-        let (firsts, bins) = counts.split_at_mut(FIRST_BIN.min(self.width));
-        for index in 0..layout.classes() {
-            let [count, sum] = cell(index);
-            let (count, class) = (count as i64 as u64, layout.class(index));
-            shared[ALL] += count;
-            shared[CONDITIONED] += count * u64::from(class.conditioned);
-            shared[QUALIFIED] += count * u64::from(class.qualified);
-            if let Some(binned) = bins.get_mut(usize::from(class.bin)) {
-                *binned += count;
+        for class in 0..layout.classes() {
+            let [count, sum] = cell(class);
+            for (column, belongs) in layout.places(class) {
+                if let Some(total) = shared.get_mut(column).or_else(|| counts.get_mut(column)) {
+                    *total += count as i64 as u64 * u64::from(belongs);
+                }
             }
             total += sum;
         }
-        firsts.iter_mut().zip(shared).for_each(|(count, more)| *count += more);
+        counts.iter_mut().zip(shared).for_each(|(count, more)| *count += more);
         self.add_sum(row, total);
     }
 

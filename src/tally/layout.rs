@@ -102,14 +102,18 @@ impl Layout {
         self.classes.get(class).copied().unwrap_or_default()
     }
 
-    /// The columns that a class's items count in, where there are several.
+    /// The columns that a class's items could count in, each with whether they do.
     #[inline(always)]
-    pub fn columns_of(&self, class: usize) -> impl Iterator<Item = usize> {
-        let Class { conditioned, qualified, bin } = self.classes[class];
+    pub fn places(&self, class: usize) -> [(usize, bool); 4] {
+        let Class { conditioned, qualified, bin } = self.class(class);
         let binned = (FIRST_BIN + usize::from(bin), !self.edges.is_empty());
         [(ALL, true), (CONDITIONED, conditioned), (QUALIFIED, qualified), binned]
-            .into_iter()
-            .filter_map(|(column, counts)| counts.then_some(column))
+    }
+
+    /// The columns that they do count in.
+    #[inline(always)]
+    pub fn columns_of(&self, class: usize) -> impl Iterator<Item = usize> {
+        self.places(class).into_iter().filter_map(|(column, counts)| counts.then_some(column))
     }
 
     /// For each class, a 1 in those of the first 16 columns that its items count in.

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._audit import run
 from .._errors import InputError
-from .._inputs.arguments import Arguments
+from .._inputs.arguments import Arguments, recorded
 from .._inputs.containers import Column
 from .._inputs.tables import Data, is_engine
 from .._present.document import Document, Result, json_value
@@ -159,7 +159,7 @@ def ll144(
         selected_counts=selected_counts,
     )
     settings = {
-        name: column if isinstance(column, str) else "(given)" for name, column in attributes.items()
+        name: recorded(column) for name, column in attributes.items()
     } | arguments.settings()
     median = None
     if scores is not None:

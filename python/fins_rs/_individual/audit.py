@@ -25,18 +25,18 @@ def statistical_distance(p: Any, q: Any) -> Any:
     Two distributions give a float. Arrays with a distribution per row give an array, row by row.
     """
     first, second = floats(p, "p")[0], floats(q, "q")[0]
-    if first.shape != second.shape or first.ndim not in (1, 2) or not first.shape[-1]:
+    shape = first.shape
+    if shape != second.shape or len(shape) not in (1, 2) or not shape[-1]:
         raise InputError(
-            f"p has the shape {first.shape} and q {second.shape}; they must be two distributions over the same"
+            f"p has the shape {shape} and q {second.shape}; they must be two distributions over the same"
             " outcomes, or two arrays with one per row"
         )
-    for axis in ("index", "columns"):
+    for axis in ("index", "columns") if first is not p else ():
         ours, theirs = (getattr(table, axis, None) for table in (p, q))
         if isinstance(ours, Iterable) and isinstance(theirs, Iterable) and list(ours) != list(theirs):
             raise InputError(f"p and q differ in their {axis}; align them, or pass arrays to pair them by position")
-    width = first.shape[-1]
-    distances = _core.statistical_distances(first.reshape(-1, width), second.reshape(-1, width))
-    return float(distances[0]) if first.ndim == 1 else distances
+    distances = _core.statistical_distances(first, second, shape[-1])
+    return float(distances[0]) if len(shape) == 1 else distances
 
 
 def lipschitz_audit(

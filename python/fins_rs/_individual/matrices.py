@@ -1,17 +1,20 @@
 """Outcomes, features and distances as checked float64 arrays."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._core import is_native
 from .._errors import InputError, listing
 from .._inputs.containers import Array
 from .._inputs.numbers import is_float32, number_column
 from .._inputs.plan import real_number
 from .._inputs.tables import Table, column_names, column_title
 
+_FLOAT64 = np.dtype(np.float64)
 #: Beyond this, a square overflows.
 _LARGEST = 1e150
 #: Distances that differ by less than this share count as symmetric.
@@ -26,7 +29,10 @@ class Matrix:
         named = isinstance(given, list | tuple) and given and all(isinstance(name, str) for name in given)
         if named and table.data is None:
             raise InputError(f"{argument} is a list of names, but there is no data= to look them up in")
-        if isinstance(given, str) or named or column_names(given) is not None or not _is_nested(given):
+        if is_native(given):
+            self.names, self.float32 = [argument.removesuffix("s")], is_float32(given)
+            self.values = _core.numbers(given, argument)[:, None]
+        elif isinstance(given, str) or named or column_names(given) is not None or not _is_nested(given):
             columns = {name: number_column(c, argument) for name, c in table.attributes(given, argument).items()}
             titles = {name: column_title(argument, name) for name in columns}
             arrays = [_core.numbers(raw, titles[name]) for name, raw in columns.items()]
@@ -38,7 +44,12 @@ class Matrix:
             self.values, self.float32 = floats(given, argument)
             if self.values.ndim != 2 or not self.values.shape[1]:
                 raise InputError(f"{argument} has the shape {self.values.shape}, but needs a row per person")
-            refuse(argument, self.values, ~np.isfinite(self.values), "but must be a finite number")
+            self.refuse_beyond(sys.float_info.max, argument, "but must be a finite number")
+
+    def refuse_beyond(self, limit: float, argument: str, why: str) -> None:
+        """Refuses NaN, and any number further than `limit` from 0."""
+        if not _core.all_within(self.values, limit):
+            refuse(argument, self.values, ~(np.abs(self.values) <= limit), why)
 
 
 def _is_nested(given: Any) -> bool:
@@ -49,6 +60,8 @@ def _is_nested(given: Any) -> bool:
 
 def floats(given: Any, argument: str) -> tuple[Array, bool]:
     """The values as contiguous float64, and whether they were less precise than that."""
+    if type(given) is np.ndarray and given.dtype is _FLOAT64 and given.flags.c_contiguous:
+        return given, False
     try:
         array = np.asarray(np.ma.filled(given.astype(float), np.nan) if hasattr(given, "filled") else given)
         if array.dtype.kind not in "biufO":
@@ -77,8 +90,7 @@ def feature_weights(weights: Any, features: Matrix) -> list[float]:
     checked = [1.0] * width if weights is None else [real_number("a weight", w) for w in np.ravel(weights).tolist()]
     if len(checked) != width or not all(0 <= weight < np.inf for weight in checked):
         raise InputError(f"weights is {checked}, but needs a finite number of 0 or more for each of {width} features")
-    limit = _LARGEST / max(*checked, 1.0)
-    refuse("features", features.values, np.abs(features.values) > limit, "which is too large to measure distances with")
+    features.refuse_beyond(_LARGEST / max(*checked, 1.0), "features", "which is too large to measure distances with")
     return checked
 
 

@@ -1,6 +1,7 @@
 """The result of a Lipschitz audit."""
 
 import math
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,14 +32,11 @@ class LipschitzAudit(Result):
     """Which pairs of similar people got dissimilar outcomes."""
 
     def __init__(self, scan: _core.PairScan, distances: Array | None, settings: dict[str, Any]) -> None:
-        per_item, smallest, worst = scan.findings()
+        per_item, self.violations, smallest, self._worst = scan.findings()
         self.people = len(per_item)
         self.pairs = self.people * (self.people - 1) // 2
-        self.violations = int(per_item.sum()) // 2
         #: The least constant with no violation; infinite if two people at distance 0 differ.
         self.smallest_constant = smallest
-        #: The violations that are furthest over the bound, worst first.
-        self.worst = [Violation(*pair) for pair in worst]
         #: How many violations each person is in.
         self.per_item = per_item
         self.settings = settings
@@ -50,6 +48,11 @@ class LipschitzAudit(Result):
         if distances is not None:
             # The caller's distances are not ours to keep.
             self._sample(distances)
+
+    @cached_property
+    def worst(self) -> list[Violation]:
+        """The violations that are furthest over the bound, worst first."""
+        return [Violation(*pair) for pair in self._worst]
 
     @property
     def holds(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from .. import _core
 from .._core import is_native
 from .._errors import InputError, listing, whole_number
-from .containers import Column, Raw
+from .containers import Array, Column, Raw
 from .labels import Decoder, label_column, occurring, stored_form
 from .numbers import is_float32, number_column
 from .plan import Bins, Names, Plan, checked_bins, plan, real_number
@@ -19,8 +19,9 @@ Ties: TypeAlias = Literal["first", "include", "exclude"]
 Missing: TypeAlias = Literal["exclude", "group", "raise"]
 #: Each attribute's decoder, by name.
 Attributes: TypeAlias = dict[str, Decoder]
-#: The columns of `groups` or `by`, each with the name that errors call it by, and their attributes.
-Labelled: TypeAlias = tuple[list[tuple[str, Raw]], Attributes]
+#: `groups` or `by`: a plain array, or columns, each with the name that errors call it by.
+Named: TypeAlias = Array | list[tuple[str, Raw]]
+Labelled: TypeAlias = tuple[Named, Attributes]
 #: The argument that gives the subset, its value, and a detail: the value to match, or `ties`.
 Way: TypeAlias = tuple[str, Any, Any]
 
@@ -100,12 +101,12 @@ class Arguments:
             if ranks or "scores" in plan.needs:
                 scores = self.numbers(self.scores, "scores")
             else:
-                self._check_unread(self.scores, "scores", groups[0][1])
+                self._check_unread(self.scores, "scores", groups)
         if self.condition is not None:
             if "condition" in plan.needs:
                 condition, wanted = self.flags(self.condition, self.condition_value, "condition")
             else:
-                self._check_unread(self.condition, "condition", groups[0][1])
+                self._check_unread(self.condition, "condition", groups)
         if self._summary is not None:
             totals, layout = self._summary
         elif scores is not None and plan.needs:
@@ -115,8 +116,9 @@ class Arguments:
         counts = None if self.counts is None else self.numbers(self.counts, "counts")
         return (groups, scores, condition, wanted, counts, totals, layout, self.missing), attributes
 
-    def _check_unread(self, given: Column, argument: str, labels: Raw) -> None:
+    def _check_unread(self, given: Column, argument: str, groups: Named) -> None:
         """A column that no measure needs must still exist, and fit the pool."""
+        labels = groups[0][1] if isinstance(groups, list) else groups
         column, rows = self.table().find(given, argument), len(labels[0] if isinstance(labels, tuple) else labels)
         if isinstance(column, Sized) and len(column) != rows:
             raise InputError(f"{argument} has {len(column)} rows, but the pool has {rows}")
@@ -171,17 +173,17 @@ class Arguments:
         settings: dict[str, Any] = {}
         # Unrolled, since a loop would add a tenth to a small audit's time.
         if self.selected is not None:
-            settings["selected"] = _recorded(self.selected)
+            settings["selected"] = recorded(self.selected)
         if self.indices is not None:
-            settings["indices"] = _recorded(self.indices)
+            settings["indices"] = recorded(self.indices)
         if self.scores is not None:
-            settings["scores"] = _recorded(self.scores)
+            settings["scores"] = recorded(self.scores)
         if self.condition is not None:
-            settings["condition"] = _recorded(self.condition)
+            settings["condition"] = recorded(self.condition)
         if self.counts is not None:
-            settings["counts"] = _recorded(self.counts)
+            settings["counts"] = recorded(self.counts)
         if self.selected_counts is not None:
-            settings["selected_counts"] = _recorded(self.selected_counts)
+            settings["selected_counts"] = recorded(self.selected_counts)
         if self.selected_value is not None:
             settings["selected_value"] = self.selected_value
         if self.top_k is not None:
@@ -193,14 +195,14 @@ class Arguments:
         return settings
 
 
-def _recorded(column: Column) -> str:
+def recorded(column: Column) -> str:
     return column if isinstance(column, str) else "(given)"
 
 
 def plain_labels(given: Column, argument: str) -> Labelled | None:
     """An array of numbers, or a dict of them, needs no interpreting. None for anything else."""
     if is_native(given):
-        return [(argument, given)], {"group" if argument == "groups" else argument: None}
+        return given, {"group" if argument == "groups" else argument: None}
     if type(given) is dict and all(map(is_native, given.values())):
         titles, attributes = _titled(argument, *given)
         if len(attributes) == len(given) > 0:
@@ -235,8 +237,7 @@ def refuse_unmatched(errors: dict[str, str]) -> None:
 
 
 def cutoff(top_k: Any) -> int:
-    k = whole_number("top_k", top_k)
-    return k if k < sys.maxsize else sys.maxsize
+    return min(whole_number("top_k", top_k), sys.maxsize)
 
 
 def nowhere(argument: str, value: Any, labels: list[Any]) -> str:

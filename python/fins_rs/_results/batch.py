@@ -22,11 +22,11 @@ class Strata:
     """The values of `by`."""
 
     def __init__(
-        self, groups: _core.Groups, attributes: Attributes, kept: Array, unassigned: int, within: bool
+        self, groups: _core.Groups, attributes: Attributes, kept: list[int] | None, unassigned: int, within: bool
     ) -> None:
         self._groups, self._attributes = groups, attributes
-        self.names, self.unassigned, self.within = list(attributes), unassigned, within
-        #: The core's columns of metrics whose groups occur in some stratum.
+        self.names, self.unassigned, self.within = [*attributes], unassigned, within
+        #: The core's columns of metrics whose groups occur in some stratum, unless all do.
         self.kept = kept
 
     @cached_property
@@ -48,18 +48,22 @@ class Batch(Result):
     ) -> None:
         """`whole` has the groups and settings, but no values. `labels` are the strata, the cut-offs of
         a sweep, or None for subsets known by position."""
-        self._by_measure, self._metrics, sizes, tied = arrays
+        self._by_measure, self._metrics, sizes, self._tied = arrays
         self._whole, self._by_group = whole, by_group
         self._strata = labels if isinstance(labels, Strata) else None
         self._cutoffs = None if isinstance(labels, Strata) else labels
         self.subset_sizes: Array = sizes
-        #: For each subset, how many items share the score at which its top-k was cut.
-        self.tied: Array = tied
+
+    @cached_property
+    def tied(self) -> Array:
+        """For each subset, how many items share the score at which its top-k was cut."""
+        return _read_only(np.zeros(len(self), np.int64) if self._tied is None else self._tied)
 
     def _position(self, measure: str) -> int:
-        if measure not in self._whole._plan.names:
-            raise unknown("this batch has no measure", measure, self)
-        return self._whole._plan.names[measure]
+        try:
+            return self._whole._plan.names[measure]
+        except KeyError:
+            raise unknown("this batch has no measure", measure, self) from None
 
     def __getitem__(self, measure: str) -> Array:
         return self._by_measure[self._position(measure)]
@@ -114,10 +118,10 @@ class Batch(Result):
         if not self._by_group:
             raise InputError("this batch did not keep the groups' metrics; ask for it with by_group=True")
         if not self._metrics:
-            return np.empty((len(self), len(self.groups)))
+            return _read_only(np.empty((len(self), len(self.groups))))
         metrics = self._metrics[position].reshape(len(self), -1)
-        if self._strata and len(self._strata.kept) < metrics.shape[1]:
-            return metrics[:, self._strata.kept]
+        if self._strata and self._strata.kept is not None:
+            return _read_only(metrics[:, self._strata.kept])
         return metrics
 
     def _ranked(self, measure: str, n: int) -> list[int]:
@@ -166,3 +170,8 @@ class Batch(Result):
         from .._present.reports import batch_document
 
         return batch_document(self, full=full, chance=full if chance is None else chance)
+
+
+def _read_only(array: Array) -> Array:
+    array.setflags(write=False)
+    return array

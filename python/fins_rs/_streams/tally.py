@@ -218,5 +218,6 @@ def _check_alike(ours: _Counted, theirs: _Counted) -> None:
         differing = ", ".join(sorted(ours.plan.names.keys() ^ theirs.plan.names.keys()))
         raise InputError(f"only one side has what {differing} need; give every chunk the same scores= and condition=")
     our_value, their_value = ours.settings.get("condition_value"), theirs.settings.get("condition_value")
-    if our_value is not their_value and (values := (plain(our_value), plain(their_value)))[0] != values[1]:
-        raise InputError(f"cannot add counts whose condition_value differs: {values[0]!r} and {values[1]!r}")
+    if our_value is not their_value and plain(our_value) != plain(their_value):
+        differing = f"{plain(our_value)!r} and {plain(their_value)!r}"
+        raise InputError(f"cannot add counts whose condition_value differs: {differing}")

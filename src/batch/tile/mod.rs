@@ -20,7 +20,6 @@ const MOST_COUNTS: usize = 1 << 14;
 pub struct Tile<'a> {
     population: &'a Population,
     detail: Detail,
-    shift: u32,
     /// The columns kept: all of the tally's, or the first alone.
     columns: usize,
     /// The counts, row by row, and then the sums.
@@ -43,15 +42,7 @@ impl<'a> Tile<'a> {
         let groups = if request.by_group { population.groups.labelled.next_multiple_of(LANES) } else { 0 };
         let [subsets, pools, kept, scratch] = [length, if own_pools { length } else { 0 }, groups, groups]
             .map(|length| vec![Vector([0.0; LANES]); length]);
-        Some(Self {
-            population,
-            detail,
-            shift: population.layout.class_bits(),
-            columns,
-            subsets,
-            pools,
-            metrics: [kept, scratch],
-        })
+        Some(Self { population, detail, columns, subsets, pools, metrics: [kept, scratch] })
     }
 
     /// The counts and sums that each subset has.
@@ -71,7 +62,7 @@ impl<'a> Tile<'a> {
         let side = |vectors| {
             <[_]>::split_at_mut_checked(vectors, rows * columns).map(|(counts, sums)| Side {
                 layout,
-                shift: self.shift % 32,
+                shift: layout.class_bits(),
                 columns,
                 counts,
                 sums,

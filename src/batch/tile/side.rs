@@ -21,10 +21,19 @@ pub struct Side<'t> {
 }
 
 impl Side<'_> {
-    /// Adds some items of one row and class, as their count and score sum, to one lane.
+    /// Adds some items of one row and class, as each lane's count and score sum.
     #[inline(always)]
-    pub fn add(&mut self, lane: usize, row: usize, class: usize, [count, sum]: [f64; 2]) {
-        self.update(row, class, |counts| counts[lane % LANES] += count, |sums| sums[lane % LANES] += sum);
+    pub fn add<S: Simd>(&mut self, simd: S, row: usize, class: usize, more: [impl SimdInto<f64x8<S>, S>; 2]) {
+        let [counts, sums] = more;
+        let (counts, sums): (f64x8<S>, f64x8<S>) = (counts.simd_into(simd), sums.simd_into(simd));
+        self.update(
+            row,
+            class,
+            #[inline(always)]
+            |lanes| (f64x8::load_array_ref(simd, lanes) + counts).store_array(lanes),
+            #[inline(always)]
+            |lanes| (f64x8::load_array_ref(simd, lanes) + sums).store_array(lanes),
+        );
     }
 
     /// Adds each lane's items.
@@ -42,7 +51,8 @@ impl Side<'_> {
             for &item in positions {
                 let item = item as usize;
                 let (key, score) = (items.keys.get(item), if self.sums.is_empty() { 0.0 } else { items.scores[item] });
-                self.add(lane, (key >> shift) as usize, key as usize % (1 << shift), [1.0, score]);
+                let (row, class) = ((key >> shift) as usize, key as usize % (1 << shift));
+                self.update(row, class, |counts| counts[lane] += 1.0, |sums| sums[lane] += score);
             }
         }
     }
@@ -52,14 +62,7 @@ impl Side<'_> {
     pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, score: f64) {
         const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
         let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
-        self.update(
-            (key >> self.shift) as usize,
-            key as usize % (1 << self.shift),
-            #[inline(always)]
-            |counts| (f64x8::load_array_ref(simd, counts) + step).store_array(counts),
-            #[inline(always)]
-            |sums| (f64x8::load_array_ref(simd, sums) + step * score).store_array(sums),
-        );
+        self.add(simd, (key >> self.shift) as usize, key as usize % (1 << self.shift), [step, step * score]);
     }
 
     #[inline(always)]

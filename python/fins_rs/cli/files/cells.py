@@ -26,6 +26,11 @@ def _distinct(cells: pl.Series) -> list[Any]:
     return groups.labels(0)[: groups.labelled]
 
 
+def all_finite(floats: pl.Series) -> bool:
+    """False if any is missing too. The core answers without waiting for Polars' threads, which are reading ahead."""
+    return _core.all_within(_core.ArrowColumn(floats if floats.dtype == pl.Float64 else floats.cast(pl.Float64)))
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """A typed column as a spreadsheet would show it."""
     if cells.dtype.is_float():
@@ -141,12 +146,13 @@ class Numbers:
             fits = {mark: _cleaned(cells).str.contains(pattern) for mark, pattern in _PATTERNS.items()}
             votes = {mark: (fits[mark] & ~fits[other]).sum() for mark, other in (".,", ",.")}
             self.mark = max(votes, key=votes.__getitem__) if any(votes.values()) else None
-        elif self.mark is None and cells.dtype.is_float() and (cells != cells.floor()).any():
-            self.mark = "."
+        elif self.mark is None and cells.dtype.is_float():
+            # The first few usually settle it.
+            self.mark = "." if any((some != some.floor()).any() for some in (cells.head(100), cells)) else None
 
     def __call__(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_float():
-            return cells if cells.is_finite().all() else pl.select(pl.when(cells.is_finite()).then(cells)).to_series()
+            return cells if all_finite(cells) else pl.select(pl.when(cells.is_finite()).then(cells)).to_series()
         if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
             return cells
         if cells.dtype.is_decimal():

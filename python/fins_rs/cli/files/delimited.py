@@ -14,6 +14,7 @@ import polars as pl
 
 from ... import _core
 from ..._errors import InputError
+from .cells import all_finite
 from .source import HEADER_ROWS, Block, Types, find_header
 from .text import TextFile
 
@@ -140,7 +141,7 @@ class Delimited:
 
 
 def _is_whole(cells: pl.Series) -> bool:
-    return not cells.has_nulls() and (not cells.dtype.is_float() or bool(cells.is_finite().all()))
+    return all_finite(cells) if cells.dtype.is_float() else not cells.has_nulls()
 
 
 def _candidates(lines: list[bytes]) -> Iterator[tuple[tuple[str, int], list[str]]]:
