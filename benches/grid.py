@@ -16,7 +16,7 @@ from .headline import M, coded, scored, values
 
 
 def sizes_and_groups() -> Iterator[Case]:
-    for rows in (100, 3000, 70_000, 2 * M, 100 * M):
+    for rows in (100, 3000, 70_000, 400_000, 2 * M, 100 * M):
         for groups in (2, 8, 40, 700, 100_000):
             for ordered in (False, True) if groups <= rows // 10 and (rows < 100 * M or groups in (8, 100_000)) else ():
                 items, shape = (
@@ -29,7 +29,7 @@ def sizes_and_groups() -> Iterator[Case]:
 
 
 def containers() -> Iterator[Case]:
-    for rows, groups in ((1000, 8), (200_000, 1500), (3 * M, 8), (3 * M, 100_000)):
+    for rows, groups in ((100, 4), (1000, 8), (200_000, 1500), (3 * M, 8), (3 * M, 100_000)):
         items = data.items(rows, groups)
         for gaps in (False, True):
             yield from label_types(items, gaps, f"{rows:,} x {groups:,}{', missing' * gaps}")
@@ -79,7 +79,7 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
 
 
 def attributes() -> Iterator[Case]:
-    for rows in (5000, 150_000, 4 * M):
+    for rows in (100, 5000, 150_000, 4 * M):
         items = data.items(rows, dtype=np.int8)
         columns = {"a0": items.groups} | {f"a{i}": items.rng.integers(0, i + 1, rows, np.int8) for i in range(1, 5)}
         for count in (2, 3, 5):
@@ -253,7 +253,15 @@ def first_half(pool: Any, positions: np.ndarray) -> Any:
 
 
 def strata() -> Iterator[Case]:
-    for rows, count in ((5000, 20), (250_000, 900), (3 * M, 30), (3 * M, 60_000)):
+    for rows, count in (
+        (100, 5),
+        (5000, 20),
+        (15_000, 3000),
+        (120_000, 15_000),
+        (250_000, 900),
+        (3 * M, 30),
+        (3 * M, 60_000),
+    ):
         items = data.items(rows)
         for ordered in (False, True):
             by = np.arange(rows) * count // rows
@@ -350,12 +358,14 @@ def hiring_tables() -> Iterator[Case]:
 def individuals() -> Iterator[Case]:
     for people, features, metric in ((300, 3, "euclidean"), (4000, 1, "manhattan"), (4000, 60, "chebyshev")):
         yield headline.pairs(f"lipschitz_audit, {people:,} x {features}, {metric}", people, features, metric)
-    p, q = np.random.default_rng(data.SEED).dirichlet(np.ones(4), (2, M))
-    yield Case(
-        "statistical_distance, 1M x 4",
-        lambda: fins.statistical_distance(p, q),
-        {"NumPy": lambda: np.abs(p - q) @ np.full(4, 0.5)},
-    )
+    yield distances(M)
+
+
+def distances(rows: int) -> Case:
+    p, q = np.random.default_rng(data.SEED).dirichlet(np.ones(4), (2, rows))
+    halves = np.full(4, 0.5)
+    by_hand = {"NumPy": lambda: np.abs(p - q) @ halves}
+    return Case(f"statistical_distance, {rows:,} x 4", lambda: fins.statistical_distance(p, q), by_hand)
 
 
 def small_calls(rows: int) -> Iterator[Case]:
@@ -387,12 +397,7 @@ def small_calls(rows: int) -> Iterator[Case]:
         {"NumPy": lambda: theirs.many_parity(many)},
     )
     yield headline.pairs(f"lipschitz_audit, {rows:,} x 3", rows, 3)
-    p, q = items.rng.dirichlet(np.ones(4), (2, rows))
-    yield Case(
-        f"statistical_distance, {rows:,} x 4",
-        lambda: fins.statistical_distance(p, q),
-        {"NumPy": lambda: np.abs(p - q) @ np.full(4, 0.5)},
-    )
+    yield distances(rows)
 
 
 def one_thread() -> Iterator[Case]:
@@ -418,15 +423,17 @@ def cases() -> Iterator[Case]:
     yield from sizes_and_groups()
     yield from containers()
     yield from attributes()
-    for rows in (2000, 90_000, 5 * M):
+    for rows in (120, 2000, 20_000, 90_000, 5 * M):
         yield from subsets(rows)
-    for rows, groups in ((20_000, 8), (4 * M, 8), (4 * M, 300)):
+    for rows, groups in ((20_000, 8), (100_000, 3), (4 * M, 8), (4 * M, 300)):
         yield from pools(rows, groups)
-    for rows, groups in ((60_000, 8), (M, 45)):
+    for rows, groups in ((60_000, 8), (300_000, 16), (M, 45)):
         yield from more_of_pools(rows, groups)
     yield from strata()
     yield from labelled_strata()
     yield from streams()
     yield from hiring_tables()
     yield from individuals()
+    for rows in (100, 1000):
+        yield from small_calls(rows)
     yield from one_thread()

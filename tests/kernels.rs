@@ -8,6 +8,7 @@ use fins_rs::column::{Bools, Chunk, Column, Integers, Nulls, Values};
 use fins_rs::count::{Cut, Flags, Missing, Selection, Source, Ties, ranking};
 use fins_rs::delimited::regular_lines;
 use fins_rs::encode::Label;
+use fins_rs::error::Error;
 use fins_rs::machine::{BLOCK, cpu, threads};
 use fins_rs::tally::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED};
 
@@ -108,6 +109,33 @@ fn few_and_many_cells_and_cuts() {
 }
 
 #[test]
+fn rows_that_keep_to_a_few_cells() {
+    let patterns: [fn(usize) -> i32; 4] = [
+        |row| row as i32 / 1500 + 120,
+        |row| row as i32 / 700 * 3,
+        |row| 100 + (row % 40) as i32 * i32::from(row % 293 < 200),
+        // The rows that are probed agree, and one between them does not.
+        |row| if row % BLOCK == 7 { scattered(row, 300) } else { 250 },
+    ];
+    on_every_machine(|| {
+        for (label, bins) in patterns.into_iter().flat_map(|label| [(label, 0), (label, 1)]) {
+            check_scan(20_000, label, bins, false);
+        }
+    });
+}
+
+#[test]
+fn the_earliest_failure_is_reported_whichever_end_a_thread_starts_from() {
+    on_every_machine(|| {
+        for first in [0, 17, 62] {
+            let task =
+                |job: usize| if job < first || job % 5 == 4 { Ok(job) } else { Err(Error::EmptyPool.in_subset(job)) };
+            assert_eq!(threads::map((0..64).collect(), usize::MAX, task), Err(Error::EmptyPool.in_subset(first)));
+        }
+    });
+}
+
+#[test]
 fn labels_that_leave_the_window() {
     let patterns: [fn(usize) -> i32; 6] = [
         |row| if row == 12_345 { -1 } else { scattered(row, 4) },
@@ -127,7 +155,7 @@ fn labels_that_leave_the_window() {
 #[test]
 fn either_side_of_the_cut_offs_for_pieces_and_threads() {
     on_every_machine(|| {
-        for rows in [(1 << 15) - 1, 1 << 15, 119_000, 121_000, 599_000, 601_000, (1 << 20) + 1] {
+        for rows in [(1 << 16) - 1, 1 << 16, 119_000, 121_000, 599_000, 601_000, (1 << 20) + 1] {
             check_scan(rows, |row| scattered(row, 8), 0, false);
             check_scan(rows, |row| scattered(row, 8), 3, true);
         }

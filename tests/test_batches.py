@@ -339,6 +339,41 @@ def test_strata_share_the_whole_datas_edges():
     assert (batch["calibrated_parity"].tolist(), batch.settings["bins"]) == ([0, 1], [0, 5, 10])
 
 
+@pytest.mark.parametrize("groups", [3, 45])
+@pytest.mark.parametrize("steps_down", range(4))
+def test_subsets_far_larger_than_their_tally(restore_machine, groups, steps_down):
+    fins._core.step_down_cpu(steps_down)
+    items, rng = without(large_pool(150_003, groups), "selected"), np.random.default_rng(groups)
+    pool, masks = fins.Pool(**items), rng.random((4, 150_003)) < [[0.001], [0.1], [0.6], [1]]
+    singles, listed = [fins.audit(**items, selected=mask) for mask in masks], [*map(np.flatnonzero, masks)]
+    for measures in (None, "parity", "calibrated_parity", "score_balance"):
+        check_entries(partial(pool.audit_many, selected=masks, measures=measures), singles)
+        check_entries(partial(pool.audit_many, indices=listed, measures=measures), singles)
+
+
+@pytest.mark.parametrize("groups", [1, 7, 8, 9, 16, 45])
+@pytest.mark.parametrize(("shortest", "longest"), [(0, 9), (0, 200), (30, 33), (250, 300), (0, 1500)])
+def test_tiles_of_even_and_ragged_subsets(groups, shortest, longest):
+    items, rng = without(large_pool(140_000, groups), "selected"), np.random.default_rng(longest)
+    subsets = [rng.choice(140_000, size, replace=False) for size in rng.integers(shortest, longest, 19)]
+    singles = [fins.audit(**items, indices=subset, measures="parity") for subset in subsets]
+    check_entries(partial(fins.Pool(**items).audit_many, indices=subsets, measures="parity"), singles)
+
+
+def test_every_array_of_a_batch_is_read_only():
+    pool, groups, by = fins.Pool(list("aab"), scores=[2, 1, 1]), list("abc"), ["x", "x", None]
+    lazy = pl.LazyFrame({"g": groups, "by": by, "s": [1] * 3})
+    for batch in (
+        pool.audit_many(indices=[[0]], by_group=True),
+        pool.audit_many(indices=[], by_group=True),
+        pool.audit_many(top_k=[2], by_group=True),
+        fins.audit_within(groups, [1, 0, 1], by=by, by_group=True),
+        fins.audit_within("g", by="by", top_k=1, ties="include", scores="s", by_group=True, data=lazy),
+    ):
+        arrays = batch["parity"], batch.by_group("parity"), batch.subset_sizes, batch.tied
+        assert [(len(array), array.flags.writeable) for array in arrays] == [(len(batch), False)] * 4
+
+
 def test_a_batch_reads_converts_and_pickles():
     data = {"g": list("abaabbbb"), "site": list("xxyyyzzz"), "year": [1] * 7 + [2]}
     batch = pickle.loads(pickle.dumps(fins.audit_parts("g", by=["site", "year"], data=data, scores=[1] * 8)))

@@ -16,7 +16,8 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
     let within = crossed.has_selection();
     let (whole, strata) = (&*crossed.whole.population, crossed.strata.labelled);
     let (census, groups) = (Census::of(whole), whole.groups.labelled);
-    let work = request.work(strata, strata * whole.counts.counts.len(), groups);
+    // Tiles filled from a table are about four times as quick as subsets usually are.
+    let work = request.work(strata, strata * whole.counts.counts.len(), groups) / 4;
     let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {
         match Tile::new(whole, &census, request, within) {
             Some(tile) => by_tiles(&crossed, tile, share),

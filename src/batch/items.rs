@@ -138,9 +138,9 @@ impl<'a> Items<'a> {
             }
             return interrupt::checkpoint(rows.len());
         }
-        let keys = self.population.groups.rows() << self.population.layout.class_bits();
-        if rows.len() >= BLOCK.max(4 * keys) {
-            return self.add_in_bulk(rows, keys, detail, sheet);
+        let keys = || self.population.groups.rows() << self.population.layout.class_bits();
+        if rows.len() >= BLOCK && rows.len() >= 4 * keys() {
+            return self.add_in_bulk(rows, keys(), detail, sheet);
         }
         for rows in rows.parts(STAGE) {
             self.gather(rows, detail, &mut sheet.stage.keys, &mut sheet.stage.scores);

@@ -76,8 +76,8 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
 /// `None` if a table for every stratum would take too much room.
 fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
     // Cells with sums are four times the size, which tells once the table outgrows the cache.
-    let cells_per_row = if source.layout.sums && source.rows() > 1 << 16 { 1 } else { 4 };
-    let room = Room { cells: (cells_per_row * source.rows()).clamp(1 << 14, 1 << 22), ..Room::PARTS };
+    let most = if source.layout.sums { source.rows().max(1 << 19) } else { usize::MAX };
+    let room = Room { cells: (4 * source.rows()).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
     // A coder's first guess at integer labels saves starting a pass that would run out of room.
     let guess = |column| (Coder::new(column, 0..source.rows(), source.rows()).size() - 1).max(1);
     let cells = || by.iter().chain(source.groups).map(guess).fold(source.layout.classes(), usize::saturating_mul);

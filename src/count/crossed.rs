@@ -93,10 +93,10 @@ impl Crossed {
             parts.push(Part { table, run, strata, groups: Vec::new() });
             groupers.push(keyer.grouper);
         }
-        let work = parts.iter().map(|part| part.strata.len() * part.run).sum();
+        let work = parts.iter().map(|part| part.strata.len() * part.run / 4).sum();
         let totals = threads::map(parts.iter_mut().collect(), work, |part| {
             part.strata.sort_unstable();
-            let whole = part.total(strata.rows())?;
+            let whole = part.total()?;
             Ok((whole.occupied(classes * sides)?, whole))
         })?;
 
@@ -114,7 +114,7 @@ impl Crossed {
         if strata.labelled < strata.rows() {
             assigned = Some(tally(
                 groups.clone(),
-                threads::map(parts.iter().collect(), work, |part| part.total(strata.labelled))?,
+                threads::map(parts.iter_mut().collect(), work, |part| part.keep(strata.labelled).total())?,
             )?);
         }
         let whole = tally(groups, tables)?;
@@ -192,10 +192,17 @@ impl Part {
         }
     }
 
-    /// The tables of the first `strata`, added up.
-    fn total(&self, strata: usize) -> Result<Table> {
+    /// All the strata's tables, added up.
+    fn total(&self) -> Result<Table> {
         interrupt::checkpoint(self.strata.len() * self.run)?;
-        let wanted = self.strata.iter().take_while(|&&(stratum, _)| (stratum as usize) < strata);
-        self.table.add_runs(self.run, wanted.map(|&(_, code)| code as usize))
+        self.table.folded(self.run)
+    }
+
+    /// Empties the tables of all but the first `strata`.
+    fn keep(&mut self, strata: usize) -> &Self {
+        for &(_, code) in self.strata.iter().filter(|&&(stratum, _)| stratum as usize >= strata) {
+            self.table.clear(code as usize * self.run..(code as usize + 1) * self.run);
+        }
+        self
     }
 }

@@ -10,7 +10,7 @@ use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
 use crate::machine::cpu::prefetch;
-use crate::machine::{BLOCK, interrupt, runs};
+use crate::machine::{BLOCK, LOOK_AHEAD, interrupt, runs};
 use crate::tally::Layout;
 
 /// Byte keys are smaller, so more of them fit the cache.
@@ -170,18 +170,18 @@ impl<'a> Counter<'a> {
             return Ok(false);
         }
         self.bytes.resize(rows.len(), 0);
-        let next = grouper.coders[0].column.bytes(rows.end..rows.end + BYTE_BLOCK);
         let scores = self.keyer.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(rows.clone()))?;
         let flags = self.selector.read(rows.clone(), scores)?;
         flags.inspect(|flags| (0..flags.len()).step_by(64).for_each(|line| prefetch(flags, line)));
-        if !grouper.encode_bytes(rows, &mut self.bytes) || grouper.size() * stride > kernels::FEW_CELLS {
+        if !grouper.encode_bytes(rows.clone(), &mut self.bytes) || grouper.size() * stride > kernels::FEW_CELLS {
             return Ok(false);
         }
         if let Some(flags) = flags {
             kernels::append_flag(&mut self.bytes, flags);
         }
         self.table.grow(grouper.size() * stride)?;
-        self.table.add_bytes(&self.bytes, next);
+        let next = grouper.coders[0].column.bytes(rows.end..rows.end + 2 * BYTE_BLOCK);
+        self.table.add_bytes(&self.bytes, next.get(LOOK_AHEAD..).unwrap_or_default());
         Ok(true)
     }
 

@@ -3,8 +3,11 @@
 
 use std::ops::Range;
 
+use fearless_simd::f64x4;
+use fearless_simd::prelude::*;
+
 use super::piece::Piece;
-use super::table::{Table, both_sides, with_cells};
+use super::table::{Cell, Table, both_sides, with_cells};
 use super::{Missing, Selection, Source, first_unlabelled};
 use crate::column::{Column, Values};
 use crate::encode::Grouper;
@@ -12,7 +15,7 @@ use crate::error::{Error, Limit, Result};
 use crate::limits;
 use crate::machine::cpu::vectorized;
 use crate::machine::{BLOCK, interrupt, memory, runs, threads};
-use crate::tally::{Counts, Groups, Population, Tally};
+use crate::tally::{ALL, Counts, FIRST_BIN, Groups, Layout, Population, Tally};
 
 /// How large a scan's tally may get.
 #[derive(Clone, Copy)]
@@ -120,11 +123,6 @@ pub(super) fn count_pieces<'a>(
 /// each piece's table is costly, and there are only two.
 fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
     let rows = source.rows();
-    if rows < 1 << 20 {
-        // Work depends on how labels are stored, which should not change a sum's rounding.
-        let is_shared = if source.layout.sums { rows >= 1 << 15 } else { threads::is_worth_sharing(work(source, by)) };
-        return Ok(1 + usize::from(is_shared));
-    }
     let distinct = |columns| {
         let (mut codes, mut grouper) = ([0; BLOCK], Grouper::new(columns, 0..BLOCK, BLOCK));
         grouper.encode(0..BLOCK, &mut codes)?;
@@ -132,7 +130,14 @@ fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
         codes.iter().for_each(|&code| seen[code as usize] = true);
         Ok(seen.iter().filter(|&&seen| seen).count())
     };
-    let groups = distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? };
+    let groups = || Result::Ok(distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? });
+    if rows < 1 << 20 {
+        // Work depends on how labels are stored, which should not change a sum's rounding.
+        let is_long = if source.layout.sums { rows >= 1 << 16 } else { threads::is_worth_sharing(work(source, by)) };
+        // Adding up a second table that is a fair share of the rows takes longer than it saves.
+        return Ok(if is_long && rows >= BLOCK && (stride < 16 || groups()? * stride <= rows / 4) { 2 } else { 1 });
+    }
+    let groups = groups()?;
     Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
 }
 
@@ -169,6 +174,7 @@ pub(super) fn add_up<'t>(
 ) -> Result<Tally> {
     let (layout, classes) = (source.layout, source.layout.classes());
     let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?];
+    let mut columns = vec![[0.0; 4]; layout.width()];
     for (table, codes) in tables {
         interrupt::checkpoint(codes.len() * classes)?;
         let places = codes.iter().zip(rows.split_off(..codes.len()).unwrap_or_default());
@@ -183,14 +189,34 @@ pub(super) fn add_up<'t>(
             }
             continue;
         }
-        with_cells!(table, cells => for (first, row) in places {
-            let cells = &cells[first * sides..][..classes * sides];
-            totals[0].add_classes(layout, row, |class| both_sides(cells, class * sides, sides)[0]);
-            if sides == 2 {
-                totals[1].add_classes(layout, row, |class| both_sides(cells, class * 2, 2)[1]);
+        with_cells!(table, cells => vectorized!(simd => for (first, row) in places {
+            add_classes(simd, layout, &cells[first * sides..][..classes * sides], sides, &mut columns);
+            for (side, totals) in totals.iter_mut().enumerate().take(sides) {
+                let counts = totals.counts[row * totals.width..].iter_mut();
+                counts.zip(&columns).for_each(|(count, column)| *count += column[2 * side] as i64 as u64);
+                totals.add_sum(row, columns[ALL][2 * side + 1]);
             }
-        });
+        }));
     }
     let [counts, subset] = totals;
     Tally::new(Population { groups, layout: layout.clone(), counts }, subset)
+}
+
+/// Writes each column's count and score sum, for all of one group's items and then for those selected.
+#[inline(always)]
+fn add_classes<S: Simd>(simd: S, layout: &Layout, cells: &[impl Cell], sides: usize, columns: &mut [[f64; 4]]) {
+    // Many classes share the first columns, and in memory each addition would wait on the last.
+    let mut shared = [f64x4::splat(simd, 0.0); FIRST_BIN];
+    columns.fill([0.0; 4]);
+    for class in 0..layout.classes() {
+        let cell = f64x4::load_array(simd, bytemuck::cast(both_sides(cells, class * sides, sides)));
+        for (column, belongs) in layout.places(class) {
+            match (shared.get_mut(column), columns.get_mut(column)) {
+                (Some(total), _) if belongs => *total += cell,
+                (None, Some(total)) => (f64x4::load_array_ref(simd, total) + cell).store_array(total),
+                _ => {}
+            }
+        }
+    }
+    columns.iter_mut().zip(shared).for_each(|(column, total)| total.store_array(column));
 }

@@ -1,9 +1,12 @@
 //! The cells that one piece of the rows is counted into.
 
+use std::ops::{AddAssign, Range};
+
 use bytemuck::Zeroable;
 
 use super::kernels;
 use crate::error::{Error, Limit, Result};
+use crate::machine::cpu::vectorized;
 use crate::machine::memory;
 
 pub enum Table {
@@ -93,16 +96,18 @@ impl Table {
         Ok(())
     }
 
-    /// Some of the table's runs of `length` cells, added up.
-    pub fn add_runs(&self, length: usize, runs: impl Iterator<Item = usize>) -> Result<Self> {
-        let mut total = Self::new(matches!(self, Self::Sums(_)));
-        total.grow(length)?;
-        match (&mut total, self) {
-            (Self::Counts(total), Self::Counts(cells)) => add_runs(total, cells, runs),
-            (Self::Sums(total), Self::Sums(cells)) => add_runs(total.as_flattened_mut(), cells.as_flattened(), runs),
-            _ => unreachable!("both tables are of one kind"),
+    /// All the table's runs of `length` cells, added up.
+    pub fn folded(&self, length: usize) -> Result<Self> {
+        match self {
+            Self::Counts(cells) => folded(cells, length).map(Self::Counts),
+            Self::Sums(cells) => {
+                folded(cells.as_flattened(), 2 * length).map(|sums| Self::Sums(sums.as_chunks().0.to_vec()))
+            }
         }
-        Ok(total)
+    }
+
+    pub fn clear(&mut self, keys: Range<usize>) {
+        with_cells!(self, cells => cells[keys].fill(Zeroable::zeroed()));
     }
 
     pub fn add_bytes(&mut self, keys: &[u8], next: &[u8]) {
@@ -154,11 +159,20 @@ impl Table {
     }
 }
 
-fn add_runs<T: Copy + std::ops::AddAssign>(total: &mut [T], cells: &[T], runs: impl Iterator<Item = usize>) {
-    for run in runs {
-        let run = &cells[run * total.len()..];
-        total.iter_mut().zip(run).for_each(|(total, &more)| *total += more);
+fn folded<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize) -> Result<Vec<T>> {
+    // Many short runs are first added up sixteen abreast, which makes whole vectors.
+    if length < 64 && cells.len() > 64 * length {
+        return fold_once(&fold_once(cells, 16 * length)?, length);
     }
+    fold_once(cells, length)
+}
+
+fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize) -> Result<Vec<T>> {
+    let mut totals: Vec<T> = memory::zeroed(length)?;
+    vectorized!(for run in cells.chunks(length) {
+        totals.iter_mut().zip(run).for_each(|(total, &more)| *total += more);
+    });
+    Ok(totals)
 }
 
 #[inline(always)]

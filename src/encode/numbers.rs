@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::{BATCH, Memo};
 use crate::column::{Column, Integer, Values, with_slice};
 use crate::error::Result;
+use crate::machine::LOOK_AHEAD;
 use crate::machine::cpu::{prefetch, vectorized};
 
 /// A window this small is cheap whatever part of it is used.
@@ -148,7 +149,7 @@ impl NumberCoder {
             for (integers, out) in integers.chunks(step).zip(out.chunks_mut(step)) {
                 // The loop is bound by memory, and the CPU does not look far enough ahead by itself.
                 for ahead in 0..16 {
-                    prefetch(integers, 8 * step + ahead * line);
+                    prefetch(integers, LOOK_AHEAD / size_of::<T>() + ahead * line);
                 }
                 furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
             }

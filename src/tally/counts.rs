@@ -1,6 +1,6 @@
 //! One side of a tally: a row per group, with a count per column of the layout and a score sum.
 
-use super::{FIRST_BIN, Layout};
+use super::Layout;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::memory;
@@ -60,24 +60,6 @@ impl Counts {
                 *total += count * u64::from(belongs);
             }
         }
-    }
-
-    /// Adds every class's count and score sum. The columns that many classes share are added up
-    /// apart, as in memory each addition would wait on the last.
-    #[inline(always)]
-    pub fn add_classes(&mut self, layout: &Layout, row: usize, cell: impl Fn(usize) -> [f64; 2]) {
-        let (counts, mut shared, mut total) = (&mut self.counts[row * self.width..][..self.width], [0; FIRST_BIN], 0.0);
-        for class in 0..layout.classes() {
-            let [count, sum] = cell(class);
-            for (column, belongs) in layout.places(class) {
-                if let Some(total) = shared.get_mut(column).or_else(|| counts.get_mut(column)) {
-                    *total += count as i64 as u64 * u64::from(belongs);
-                }
-            }
-            total += sum;
-        }
-        counts.iter_mut().zip(shared).for_each(|(count, more)| *count += more);
-        self.add_sum(row, total);
     }
 
     #[inline(always)]

@@ -158,9 +158,7 @@ def ll144(
         counts=counts,
         selected_counts=selected_counts,
     )
-    settings = {
-        name: recorded(column) for name, column in attributes.items()
-    } | arguments.settings()
+    settings = {name: recorded(column) for name, column in attributes.items()} | arguments.settings()
     median = None
     if scores is not None:
         median, above = _median(arguments)
