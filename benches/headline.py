@@ -18,6 +18,10 @@ def values(result: fins.Report | np.ndarray) -> list[float] | np.ndarray:
     return [measure.value for measure in result.values()] if isinstance(result, fins.Report) else result
 
 
+def columns(batch: fins.Batch) -> list[np.ndarray]:
+    return [batch[name] for name in batch]
+
+
 def scored(items: data.Items) -> dict:
     return {"scores": items.scores, "threshold": THRESHOLD, "bins": EDGES, "condition": items.condition}
 
@@ -105,8 +109,7 @@ def pools() -> Iterator[Case]:
     )
 
     def all_measures() -> list[np.ndarray]:
-        batch = pool.audit_many(indices=many)
-        return [batch[name] for name in batch]
+        return columns(pool.audit_many(indices=many))
 
     yield Case("8 audit_many, 100k x 50, all eleven", all_measures, {"NumPy": lambda: theirs.many(many)}, 10, [many])
     small = data.items(100_000)

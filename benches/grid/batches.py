@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .. import data, headline, peers
 from ..harness import Case
-from ..headline import M, scored, values
+from ..headline import M, columns, scored, values
 
 
 def pools(rows: int, groups: int) -> Iterator[Case]:
@@ -100,10 +100,6 @@ def more_of_pools(rows: int, groups: int) -> Iterator[Case]:
         lambda: pool.audit_many(top_k=range(50, 20_001, 50), measures="parity")["parity"],
         {"NumPy, ranked ahead": sweep},
     )
-
-
-def columns(batch: fins.Batch) -> list[np.ndarray]:
-    return [batch[name] for name in batch]
 
 
 def first_half(pool: Any, positions: np.ndarray) -> Any:

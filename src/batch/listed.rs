@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::items::Detail;
-use super::members::{Members, Picker};
+use super::members::{Members, Picker, stretches};
 use super::rows::Rows;
 use super::sheet::{STAGE, Sheet};
 use super::slate::Shape;
@@ -62,11 +62,10 @@ impl Listed<'_> {
     fn fill(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
         let Pool { items, ids, .. } = self.pool;
         let (shape, total) = (Shape::of(&items.population, self.detail), ends[ends.len() - 1] - ends[0]);
-        let own = || ends.windows(2).map(|own| own[0] - ends[0]..own[1] - ends[0]);
         let suits = match shape {
             // With many groups, a sheet visits only those that a subset touches.
             None => total >= tile.length() / 4,
-            Some(_) => takes_turns(self.detail, own()) || own().all(|own| own.len() <= STAGE),
+            Some(_) => takes_turns(self.detail, stretches(ends)) || stretches(ends).all(|own| own.len() <= STAGE),
         };
         if !suits || total > MOST_IN_TILE {
             return false;
@@ -78,7 +77,7 @@ impl Listed<'_> {
             false => self.picker.pick_several(members, ends, ids, items.length, items.fetcher(self.detail)),
         };
         if sound {
-            self.staged.count(items, self.detail, &self.picker.positions, own(), tile);
+            self.staged.count(items, self.detail, &self.picker.positions, stretches(ends), tile);
         }
         sound
     }

@@ -21,6 +21,13 @@ pub struct Picker {
     repeats: Repeats,
 }
 
+/// Where each subset lies, counting from the start of the first.
+#[inline(always)]
+pub fn stretches(ends: &[usize]) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let first = ends[0];
+    ends.windows(2).map(move |own| own[0] - first..own[1] - first)
+}
+
 impl Picker {
     /// Fills `positions` from `rows` of the members. `fetch` is shown them while they are checked.
     #[inline]
@@ -51,7 +58,7 @@ impl Picker {
     ) -> bool {
         let (Members::Positions(column) | Members::Ids(column)) = members;
         let (first, last) = (ends[0], ends[ends.len() - 1]);
-        let subsets = ends.windows(2).map(|own| own[0] - first..own[1] - first);
+        let subsets = stretches(ends);
         self.read(members, first..last, ids).is_ok()
             && self.repeats.check_several(&self.positions, subsets, length, column.bytes(last..2 * last - first), fetch)
     }

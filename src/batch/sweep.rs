@@ -25,7 +25,8 @@ pub struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// Returns how many items tie at each cut, or nothing if none can. Without a tile, the sheet is left holding the largest subset.
+    /// Returns how many items tie at each cut, or nothing if none can.
+    /// Without a tile, the sheet is left holding the largest subset.
     pub fn run(
         &mut self,
         cutoffs: &[usize],
@@ -121,7 +122,8 @@ impl Sweep<'_> {
                         subsets.add_onward(simd, lane, key, score);
                     }
                 } else {
-                    let (more, starts) = (&best[taken..sizes[sizes.len() - 1]], [taken].into_iter().chain(sizes.iter().copied()));
+                    let more = &best[taken..sizes[sizes.len() - 1]];
+                    let starts = [taken].into_iter().chain(sizes.iter().copied());
                     let steps = starts.zip(sizes).map(|(start, end)| start - taken..end - taken);
                     interrupt::checkpoint(work + more.len())?;
                     tile.carry_on_by(|tile| self.staged.count(&self.pool.items, self.detail, more, steps, tile));

@@ -99,14 +99,14 @@ impl Crossed {
             let whole = part.total()?;
             Ok((whole.occupied(classes * sides)?, whole))
         })?;
+        let (codes, tables): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
 
-        let (groups, rows) = groups_of(source, groupers.iter().zip(totals.iter().map(|(codes, ..)| codes.as_slice())))?;
+        let (groups, rows) = groups_of(source, groupers.iter().zip(codes.iter().map(Vec::as_slice)))?;
         Room::GROUPS.check(groups.rows(), classes * sides)?;
         let mut next_row = rows.iter().copied();
-        for (part, (codes, ..)) in parts.iter_mut().zip(&totals) {
+        for (part, codes) in parts.iter_mut().zip(&codes) {
             part.groups = codes.iter().copied().zip(&mut next_row).collect();
         }
-        let (codes, tables): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
         let tally = |groups, tables: Vec<Table>| {
             add_up(source, groups, tables.iter().zip(codes.iter().map(Vec::as_slice)), &rows, sides)
         };

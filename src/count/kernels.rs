@@ -126,19 +126,19 @@ const STREAMS: usize = 4;
 /// Up to this many cells, the table is kept in several copies.
 const BANKED: usize = 32;
 
-pub fn count_keys(keys: &[u32], counts: &mut [u32]) {
-    in_streams(keys, keys, counts, |_, _| 1, |count, more| *count += more, |_| ());
+pub fn count_keys(keys: &[u32], used: Range<usize>, counts: &mut [u32]) {
+    in_streams(keys, used, keys, counts, |_, _| 1, |count, more| *count += more, |_| ());
 }
 
 /// A cell's count and sum lie side by side, so one vector addition updates both. The loop leaves
 /// memory idle, so it fetches the `next` block of some columns.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
-    let value = |_, score| [1.0, score];
+    let (used, value) = (reach(keys, cells.len()), |_, score| [1.0, score]);
     if next[0].is_empty() {
-        return in_streams(keys, scores, cells, value, add_floats, |_| ());
+        return in_streams(keys, used, scores, cells, value, add_floats, |_| ());
     }
     let next = next.map(|bytes| Ahead::new(bytes, keys.len() / STREAMS));
-    in_streams(keys, scores, cells, value, add_floats, |step| next.iter().for_each(|next| next.fetch(step)));
+    in_streams(keys, used, scores, cells, value, add_floats, |step| next.iter().for_each(|next| next.fetch(step)));
 }
 
 /// Adds to each key's cell the floats that its row and its count make.
@@ -148,7 +148,7 @@ pub fn sum_counts<const N: usize>(
     cells: &mut [[f64; N]],
     floats: impl Fn(usize, f64) -> [f64; N],
 ) {
-    vectorized!(in_streams(keys, counts, cells, floats, add_floats, |_| ()));
+    vectorized!(in_streams(keys, reach(keys, cells.len()), counts, cells, floats, add_floats, |_| ()));
 }
 
 #[inline(always)]
@@ -160,10 +160,11 @@ fn add_floats<const N: usize>(cell: &mut [f64; N], more: [f64; N]) {
 
 /// Adds each row's value to its key's cell. An update waits on the one before it to the same cell,
 /// so a few cells are kept in several copies, and for more of them rows are taken from several parts
-/// of the block in turn, since sorted neighbours share a cell.
+/// of the block in turn, since sorted neighbours share a cell. `used` is the keys' [`reach`].
 #[inline(always)]
 fn in_streams<T: Copy, C: Copy + Zeroable>(
     keys: &[u32],
+    used: Range<usize>,
     inputs: &[T],
     cells: &mut [C],
     value: impl Fn(usize, T) -> C,
@@ -171,7 +172,6 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
     each_step: impl Fn(usize),
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
-    let used = reach(keys, cells.len());
     if used.len() <= BANKED && steps >= 2 * BANKED {
         let mut banks = [[C::zeroed(); BANKED]; STREAMS];
         for (step, (keys, inputs)) in

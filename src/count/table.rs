@@ -125,7 +125,7 @@ impl Table {
                     let next = next().into_iter().find(|next| !next.is_empty());
                     kernels::count_bytes(bytes, 0, &mut counts[used], next.unwrap_or_default());
                 }
-                _ => kernels::count_keys(keys, counts),
+                used => kernels::count_keys(keys, used, counts),
             },
             Self::Sums(cells) => kernels::sum_keys(keys, scores, cells, next()),
         }

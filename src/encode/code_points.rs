@@ -66,6 +66,7 @@ impl CodePoints {
         memory::reserve(&mut self.utf8, 2 * narrowed.len() + 4).and_then(|()| memory::reserve(&mut self.ends, 1))?;
         match self.unit {
             1 if narrowed.is_ascii() => self.utf8.extend_from_slice(narrowed),
+            // `push_utf8` takes ASCII too, but that slows an audit of many accented labels by up to 8%.
             1 => narrowed.iter().for_each(|&byte| match byte {
                 ..0x80 => self.utf8.push(byte),
                 _ => push_utf8(byte.into(), &mut self.utf8),

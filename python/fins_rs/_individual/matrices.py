@@ -12,7 +12,7 @@ from .._errors import InputError, listing
 from .._inputs.containers import Array
 from .._inputs.numbers import is_float32, number_column
 from .._inputs.plan import real_number
-from .._inputs.tables import Table, column_names, column_title
+from .._inputs.tables import Table, column_names, column_title, default_name
 
 _FLOAT64 = np.dtype(np.float64)
 #: Beyond this, a square overflows.
@@ -30,7 +30,7 @@ class Matrix:
         if named and table.data is None:
             raise InputError(f"{argument} is a list of names, but there is no data= to look them up in")
         if is_native(given):
-            self.names, self.float32 = [argument.removesuffix("s")], is_float32(given)
+            self.names, self.float32 = [default_name(argument)], is_float32(given)
             self.values = _core.numbers(given, argument)[:, None]
         elif isinstance(given, str) or named or column_names(given) is not None or not _is_nested(given):
             columns = {name: number_column(c, argument) for name, c in table.attributes(given, argument).items()}

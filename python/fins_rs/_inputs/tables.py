@@ -84,11 +84,16 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
         columns = [(name, table.named(name, argument)) for name in names]
     else:
         name = getattr(given, "name", None)
-        return {name if name and isinstance(name, str) else argument.removesuffix("s"): given}
+        return {name if name and isinstance(name, str) else default_name(argument): given}
     found = {str(name): column for name, column in columns}
     if not found or len(found) < len(columns):
         raise InputError(f"{argument} must name at least one column of the data, and each only once")
     return found
+
+
+def default_name(argument: str) -> str:
+    """What an argument's only column is called if it has no name of its own."""
+    return argument.removesuffix("s")
 
 
 def column_title(argument: str, name: str) -> str:

@@ -12,7 +12,7 @@ use crate::tally::{ALL, Layout};
 /// A tile's subsets or its pools, to be filled.
 pub struct Side<'t> {
     pub(super) layout: &'t Layout,
-    /// An item's key is `row << shift | class`.
+    /// An item's key is `row << shift | class`. Deriving it for each item slows a sweep by a tenth.
     pub(super) shift: u32,
     pub(super) columns: usize,
     pub(super) counts: &'t mut [Vector],
