@@ -217,6 +217,19 @@ def test_every_repeat_is_found_and_no_other(size):
                 pool.audit_many(indices=many)
 
 
+@pytest.mark.parametrize("steps_down", range(4))
+@pytest.mark.parametrize("size", [2, 5, 6, 9, 33, 64])
+def test_a_repeat_is_found_at_every_place_among_subsets_that_share_nothing(restore_machine, size, steps_down):
+    fins._core.step_down_cpu(steps_down)
+    pool, subsets = fins.Pool(np.arange(3000) % 2), np.arange(1, 1 + 35 * size).reshape(35, size)
+    for subset, distance in itertools.product(range(35), range(1, size)):
+        for first in {0, size - 1 - distance}:
+            many = subsets.copy()
+            many[subset, first + distance] = many[subset, first]
+            with pytest.raises(fins.InputError, match=f"subset {subset}: indices: row {first + distance} .* repeated"):
+                pool.audit_many(indices=many)
+
+
 @pytest.mark.parametrize("wrap", [list, np.array, pl.Series, pa.array])
 def test_text_ids_of_any_length_and_form(wrap):
     ids = [f"{number}".ljust(number % 90, "xé"[number % 2]) for number in range(3000)]
@@ -358,6 +371,17 @@ def test_tiles_of_even_and_ragged_subsets(groups, shortest, longest):
     subsets = [rng.choice(140_000, size, replace=False) for size in rng.integers(shortest, longest, 19)]
     singles = [fins.audit(**items, indices=subset, measures="parity") for subset in subsets]
     check_entries(partial(fins.Pool(**items).audit_many, indices=subsets, measures="parity"), singles)
+
+
+@pytest.mark.parametrize("groups", [3, 45])
+@pytest.mark.parametrize("rows", [500, 1_400_000])
+@pytest.mark.parametrize("longest", [4, 70])
+def test_more_subsets_than_a_tile_holds(groups, rows, longest):
+    items, rng = without(large_pool(rows, groups), "selected"), np.random.default_rng(longest)
+    pool, subsets = fins.Pool(**items), [rng.choice(rows, size, False) for size in rng.integers(0, longest, 301)]
+    singles = [pool.audit(indices=subset) for subset in subsets]
+    for measures in (None, "parity", "score_parity"):
+        check_entries(partial(pool.audit_many, indices=subsets, measures=measures), singles)
 
 
 def test_every_array_of_a_batch_is_read_only():

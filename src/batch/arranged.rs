@@ -105,11 +105,7 @@ impl<'a> Arranged<'a> {
         let mut totals = [sheets.stratum.counts.clone(), sheets.stratum.counts.clone()];
         let shape = Shape::of(whole, detail).filter(|_| self.items.counts.is_none());
         let mut tiling = shape.and_then(|shape| {
-            Some((
-                shape,
-                Tile::new(whole, census, request, self.choice.is_some())?,
-                Box::new([[Slate::EMPTY; LANES]; 2]),
-            ))
+            Some((shape, Tile::new(whole, census, share, self.choice.is_some())?, Box::new([[Slate::EMPTY; LANES]; 2])))
         });
         for strata in runs(share.subsets.clone(), LANES) {
             let all_rows = strata.clone().map(|stratum| self.rows(stratum));
@@ -128,8 +124,7 @@ impl<'a> Arranged<'a> {
                         &mut totals,
                     )?;
                 }
-                vectorized!(simd => {
-                    let (subsets, pools) = tile.sides();
+                vectorized!(simd => if let Some((subsets, pools)) = tile.bands().next() {
                     for (mut side, slates) in pools.into_iter().chain([subsets]).zip(&**slates) {
                         side.load(simd, slates);
                     }

@@ -19,7 +19,7 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
     // Tiles filled from a table are about four times as quick as subsets usually are.
     let work = request.work(strata, strata * whole.counts.counts.len(), groups) / 4;
     let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {
-        match Tile::new(whole, &census, request, within) {
+        match Tile::new(whole, &census, share, within) {
             Some(tile) => by_tiles(&crossed, tile, share),
             None => by_sheets(&crossed, Sheets::new(whole, &census, within)?, share),
         }
@@ -32,19 +32,20 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
 
 fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> {
     let mut cursor = crossed.cursor(share.subsets.start);
-    for strata in runs(share.subsets.clone(), LANES) {
-        interrupt::checkpoint(tile.work(&share.request))?;
+    for strata in runs(share.subsets.clone(), tile.capacity()) {
         vectorized!(simd => {
-            let (mut subsets, mut pools) = tile.cleared(simd);
-            crossed.each_entry(&mut cursor, strata.clone(), #[inline(always)] |Entry { row, class, sides: [all, selected] }| {
-                match &mut pools {
-                    Some(pools) => {
-                        pools.add(simd, row, class, all);
-                        subsets.add(simd, row, class, selected);
+            tile.clear(simd, strata.len());
+            for (strata, (mut subsets, mut pools)) in runs(strata.clone(), LANES).zip(tile.bands()) {
+                crossed.each_in_lanes(simd, &mut cursor, strata, #[inline(always)] |Entry { row, class, sides: [all, selected] }| {
+                    match &mut pools {
+                        Some(pools) => {
+                            pools.add(simd, row, class, all);
+                            subsets.add(simd, row, class, selected);
+                        }
+                        None => subsets.add(simd, row, class, all),
                     }
-                    None => subsets.add(simd, row, class, all),
-                }
-            });
+                });
+            }
         });
         tile.measure(strata.len(), share)?;
     }
@@ -55,9 +56,9 @@ fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result
     let (mut cursor, whole) = (crossed.cursor(share.subsets.start), &crossed.whole.population);
     for stratum in share.subsets.clone() {
         interrupt::checkpoint(share.request.work(1, whole.counts.counts.len(), share.groups))?;
-        crossed.each_entry(&mut cursor, stratum..stratum + 1, |Entry { row, class, sides }| {
+        crossed.each_entry(&mut cursor, stratum, |Entry { row, class, sides }| {
             let key = (row << whole.layout.class_bits() | class) as u32;
-            for (sheet, [[count], [sum]]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
+            for (sheet, [count, sum]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
                 if count > 0.0 {
                     sheet.add_one(&whole.layout, key, count as u64, sum);
                 }

@@ -108,9 +108,15 @@ impl<'a> Items<'a> {
         });
     }
 
-    /// Whether the items are so few that fetching them ahead gains nothing.
-    pub fn is_cached(&self) -> bool {
-        self.length <= 1 << 17
+    /// The size of all that `gather` reads from.
+    pub fn bytes(&self, detail: Detail) -> usize {
+        with_keys!(&self.keys, keys => size_of_val(keys.as_slice()))
+            + usize::from(detail.sums) * size_of_val(&*self.scores)
+    }
+
+    /// Whether the items are likely to be in some cache. Fetching them ahead then costs more than it gains.
+    pub fn is_cached(&self, detail: Detail) -> bool {
+        self.bytes(detail) <= 12 << 20
     }
 
     /// Starts loading what `gather` will read of an item.

@@ -6,12 +6,11 @@ use super::items::Detail;
 use super::members::{Members, Picker, stretches};
 use super::rows::Rows;
 use super::sheet::{STAGE, Sheet};
-use super::slate::Shape;
-use super::staged::{Staged, takes_turns};
+use super::staged::{Route, Staged};
 use super::tile::Tile;
 use super::{Pool, Share};
-use crate::error::Result;
-use crate::machine::{interrupt, runs};
+use crate::error::{Error, Result};
+use crate::machine::interrupt;
 use crate::measure::lanes::LANES;
 
 /// Subsets with more items than this between them are better counted in bulk.
@@ -28,15 +27,22 @@ pub struct Listed<'a> {
 impl Listed<'_> {
     /// Subset `i` is rows `ends[i]..ends[i + 1]` of the members.
     pub fn run(&mut self, ends: &[usize], mut tile: Option<Tile>, sheet: &mut Sheet, share: &mut Share) -> Result<()> {
-        for subsets in runs(share.subsets.clone(), LANES) {
-            let own_ends = &ends[subsets.start..=subsets.end];
-            // Whatever goes wrong in a tile is met again, and named, one subset at a time.
+        let mut rest = share.subsets.clone();
+        while !rest.is_empty() {
+            let length = at_once(&ends[rest.start..=rest.end], tile.as_ref().map_or(LANES, Tile::capacity));
+            let subsets = rest.start..rest.start + length;
+            rest.start = subsets.end;
             if let Some(tile) = &mut tile
-                && self.fill(tile, own_ends)
-                && tile.measure(subsets.len(), share).is_ok()
+                && self.fill(tile, &ends[subsets.start..=subsets.end])
             {
-                interrupt::checkpoint(tile.work(&share.request) + 4 * (ends[subsets.end] - ends[subsets.start]))?;
-                continue;
+                match tile.measure(length, share) {
+                    // Whatever is wrong with a subset is met again, and named, one subset at a time.
+                    Err(Error::SumOverflow) => {}
+                    measured => {
+                        measured.and_then(|()| interrupt::checkpoint(4 * self.picker.positions.len()))?;
+                        continue;
+                    }
+                }
             }
             for subset in subsets {
                 self.audit(ends[subset]..ends[subset + 1], sheet, share).map_err(|error| error.in_subset(subset))?;
@@ -50,7 +56,7 @@ impl Listed<'_> {
         let Pool { items, ids, .. } = self.pool;
         sheet.clear();
         let (members, ids) = (self.members, ids.as_ref());
-        match items.is_cached() {
+        match items.is_cached(self.detail) {
             true => self.picker.pick(members, rows, ids, items.length, |_| ()),
             false => self.picker.pick(members, rows, ids, items.length, items.fetcher(self.detail)),
         }?;
@@ -61,24 +67,32 @@ impl Listed<'_> {
     /// False if these subsets do not suit a tile, or one is bad.
     fn fill(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
         let Pool { items, ids, .. } = self.pool;
-        let (shape, total) = (Shape::of(&items.population, self.detail), ends[ends.len() - 1] - ends[0]);
-        let suits = match shape {
+        let (route, total) = (Route::of(items, self.detail, ends), ends[ends.len() - 1] - ends[0]);
+        let suits = match route {
             // With many groups, a sheet visits only those that a subset touches.
-            None => total >= tile.length() / 4,
-            Some(_) => takes_turns(self.detail, stretches(ends)) || stretches(ends).all(|own| own.len() <= STAGE),
+            Route::Direct => total >= (ends.len() - 1).div_ceil(LANES) * tile.length() / 4,
+            Route::Slates(_) => stretches(ends).all(|own| own.len() <= STAGE),
+            Route::InTurns => true,
         };
         if !suits || total > MOST_IN_TILE {
             return false;
         }
         let (members, ids) = (self.members, ids.as_ref());
-        // Plain counting of long subsets has many loads under way by itself.
-        let sound = match items.is_cached() || (self.detail.is_none() && total > LANES * STAGE) {
+        let sound = match items.is_cached(self.detail) {
             true => self.picker.pick_several(members, ends, ids, items.length, |_| ()),
             false => self.picker.pick_several(members, ends, ids, items.length, items.fetcher(self.detail)),
         };
         if sound {
-            self.staged.count(items, self.detail, &self.picker.positions, stretches(ends), tile);
+            self.staged.count(items, route, &self.picker.positions, ends, tile);
         }
         sound
     }
+}
+
+/// How many of these subsets to take next: a band, or as many bands as have few items between them.
+fn at_once(ends: &[usize], capacity: usize) -> usize {
+    const FEW_ITEMS: usize = 2048;
+    let most = capacity.min(ends.len() - 1);
+    let too_many = (2 * LANES..most + LANES).step_by(LANES).find(|&count| ends[count.min(most)] - ends[0] > FEW_ITEMS);
+    too_many.map_or(most, |count| count - LANES)
 }

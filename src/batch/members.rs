@@ -58,9 +58,8 @@ impl Picker {
     ) -> bool {
         let (Members::Positions(column) | Members::Ids(column)) = members;
         let (first, last) = (ends[0], ends[ends.len() - 1]);
-        let subsets = stretches(ends);
         self.read(members, first..last, ids).is_ok()
-            && self.repeats.check_several(&self.positions, subsets, length, column.bytes(last..2 * last - first), fetch)
+            && self.repeats.check_several(&self.positions, ends, length, column.bytes(last..2 * last - first), fetch)
     }
 
     /// Anything that is no position, or no id, is read as one past every pool.

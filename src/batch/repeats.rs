@@ -9,15 +9,14 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::u16x32;
 
+use super::members::stretches;
 use crate::machine::cpu::{Ahead, vectorized};
 
 #[derive(Default)]
 pub struct Repeats {
     pub seen: Vec<u64>,
     stamps: Option<Box<Stamps>>,
-    /// Each position folded to 16 bits.
-    digests: Vec<u16>,
-    rings: Vec<[u16; 2 * FEW]>,
+    neighbours: Neighbours,
 }
 
 impl Repeats {
@@ -58,59 +57,30 @@ impl Repeats {
         Ok(())
     }
 
-    /// Whether up to 64 subsets, each a stretch of the positions, are all sound. `next` is what the
+    /// Whether some subsets, the [`stretches`] of the positions, are all sound. `next` is what the
     /// caller will read next.
     #[inline]
     pub fn check_several(
         &mut self,
         positions: &[u32],
-        subsets: impl ExactSizeIterator<Item = Range<usize>> + Clone,
+        ends: &[usize],
         length: usize,
         next: &[u8],
         fetch: impl Fn(u32) + Copy,
     ) -> bool {
-        let unsure = match subsets.clone().any(|own| own.len() <= FEW) {
-            true => self.unsure_by_rings(positions, subsets.clone(), next, fetch),
-            false => u64::MAX,
-        };
-        let mut unsure =
-            subsets.enumerate().filter(|(subset, _)| unsure >> subset & 1 != 0).map(|(_, own)| &positions[own]);
-        all_below(positions, length)
-            && unsure.all(|own| self.stamps().all_differ(own, fetch) || self.check_by_bits(own, length).is_ok())
-    }
-
-    /// A bit for each subset that may have a repeat.
-    #[inline]
-    fn unsure_by_rings(
-        &mut self,
-        positions: &[u32],
-        subsets: impl ExactSizeIterator<Item = Range<usize>> + Clone,
-        next: &[u8],
-        fetch: impl Fn(u32),
-    ) -> u64 {
-        self.digests.resize(self.digests.len().max(positions.len() + FEW), 0);
-        self.rings.resize(subsets.len(), [0; _]);
-        let (digests, rings) = (self.digests.as_mut_slice(), self.rings.as_mut_slice());
-        vectorized!(simd => {
-            for (digest, &position) in digests.iter_mut().zip(positions) {
-                *digest = (position ^ position >> 15) as u16;
-            }
-            for (ring, own) in rings.iter_mut().zip(subsets.clone()) {
-                let low = u16x32::from_slice(simd, &digests[own.start..][..32]);
-                low.store_slice(&mut ring[..32]);
-                u16x32::from_slice(simd, &digests[own.start + 32..][..32]).store_slice(&mut ring[32..64]);
-                low.store_slice(&mut ring[own.len().min(FEW)..][..32]);
-            }
-            let (next, mut step, mut unsure) = (Ahead::new(next, positions.len() / 2), 0, 0);
-            for (subset, (ring, own)) in rings.iter().zip(subsets.clone()).enumerate() {
-                let meanwhile = |pair: &[u32; 2]| {
-                    pair.iter().for_each(|&position| fetch(position));
-                    next.fetch(step);
-                    step += 1;
-                };
-                unsure |= u64::from(!all_differ(simd, ring, &positions[own], meanwhile)) << subset;
-            }
-            unsure
+        if !all_below(positions, length) {
+            return false;
+        }
+        let longest =
+            vectorized!(ends.iter().zip(&ends[1..]).fold(0, |longest, (start, end)| (end - start).max(longest)));
+        let are_short = longest <= FEW;
+        if are_short && !self.neighbours.find(positions, longest, next, fetch) {
+            return true;
+        }
+        stretches(ends).all(|own| {
+            (are_short && !self.neighbours.found_in(own.clone()))
+                || self.stamps().all_differ(&positions[own.clone()], fetch)
+                || self.check_by_bits(&positions[own], length).is_ok()
         })
     }
 }
@@ -166,30 +136,65 @@ fn is_repeat(positions: &[u32], index: usize) -> bool {
     vectorized!(earlier.iter().fold(false, |any, &position| any | (position == wanted)))
 }
 
-/// Up to this many positions, comparing all pairs in vectors is quicker than the bit set.
+/// In subsets of up to this many positions, comparing all pairs in vectors is quicker than stamps.
 const FEW: usize = 64;
 
-/// True if the digests of the positions all differ. The ring holds them and then the first half
-/// again, so that turning it by up to half their number brings every pair together.
-#[inline(always)]
-fn all_differ<S: Simd>(
-    simd: S,
-    ring: &[u16; 2 * FEW],
-    positions: &[u32],
-    mut meanwhile: impl FnMut(&[u32; 2]),
-) -> bool {
-    if positions.len() > FEW {
-        return false;
+/// Finds positions that may equal one of the next few, whichever subset those are in.
+#[derive(Default)]
+struct Neighbours {
+    /// Each position folded to 16 bits, after [`Self::SHIFTS`] that stand for none.
+    digests: Vec<u16>,
+    /// A bit for each digest.
+    found: Vec<u32>,
+}
+
+impl Neighbours {
+    /// Each load of later digests is compared with this many loads of earlier ones, a place apart.
+    const SHIFTS: usize = 4;
+
+    /// Looks among any `span` positions in a row. False if all of those differ.
+    #[inline]
+    fn find(&mut self, positions: &[u32], span: usize, next: &[u8], fetch: impl Fn(u32)) -> bool {
+        const SHIFTS: usize = Neighbours::SHIFTS;
+        let (blocks, steps) = ((positions.len() + SHIFTS).div_ceil(32), span.saturating_sub(1).div_ceil(SHIFTS));
+        self.digests.resize(32 * blocks + SHIFTS + FEW, 0);
+        self.found.resize(blocks + 1, 0);
+        let (digests, found) = (self.digests.as_mut_slice(), self.found.as_mut_slice());
+        vectorized!(simd => {
+            for (digest, &position) in digests[SHIFTS..].iter_mut().zip(positions) {
+                *digest = (position ^ position >> 15) as u16;
+            }
+            // What an earlier call left after them could be the very same positions.
+            digests[SHIFTS + positions.len()..][..FEW].fill(0);
+            let (next, mut carried, mut any) = (Ahead::new(next, 4 * blocks), 0, 0);
+            for (block, found) in found[..blocks].iter_mut().enumerate() {
+                positions.iter().skip(32 * block).take(32).for_each(|&position| fetch(position));
+                (0..4).for_each(|line| next.fetch(4 * block + line));
+                let digests = &digests[32 * block..][..32 + SHIFTS + FEW];
+                let load = |first: usize| u16x32::from_slice(simd, &digests[first..][..32]);
+                let (earlier, mut least) = ([load(0), load(1), load(2), load(3)], [u16x32::splat(simd, 1); SHIFTS]);
+                for step in 0..steps.min(FEW / SHIFTS) {
+                    let later = load(SHIFTS * (step + 1));
+                    least.iter_mut().zip(earlier).for_each(|(least, earlier)| *least = least.min(earlier ^ later));
+                }
+                let mut bits = carried;
+                for (shift, least) in least.iter().enumerate() {
+                    bits |= least.simd_eq(0).to_bitmask() << shift;
+                }
+                // Only the digests of positions count.
+                let real = (positions.len() + SHIFTS - 32 * block).min(32);
+                *found = (bits & ((1 << real) - 1) & if block == 0 { !0 << SHIFTS } else { !0 }) as u32;
+                (carried, any) = (bits >> 32, any | *found);
+            }
+            any != 0
+        })
     }
-    let (low, high) = (u16x32::from_slice(simd, &ring[..32]), u16x32::from_slice(simd, &ring[32..64]));
-    let mut least = [u16x32::splat(simd, 1); 2];
-    for (turn, pair) in (1..).zip(positions.as_chunks().0) {
-        meanwhile(pair);
-        least[0] = least[0].min(low ^ u16x32::from_slice(simd, &ring[turn..][..32]));
-        if positions.len() > 32 {
-            least[1] = least[1].min(high ^ u16x32::from_slice(simd, &ring[32 + turn..][..32]));
-        }
+
+    /// Whether any of up to [`FEW`] positions was found.
+    #[inline]
+    fn found_in(&self, positions: Range<usize>) -> bool {
+        let first = positions.start + Self::SHIFTS;
+        let words = self.found[first / 32..].iter().take(3).rev().fold(0, |all, &word| all << 32 | u128::from(word));
+        (words >> (first % 32)) & ((1 << positions.len()) - 1) != 0
     }
-    let repeated = least[0].simd_eq(0).to_bitmask() | least[1].simd_eq(0).to_bitmask() << 32;
-    repeated.trailing_zeros() as usize >= positions.len()
 }

@@ -38,18 +38,18 @@ pub fn audit<T>(
     let (population, mut scratch) = (&**pool.population(), SCRATCH.take().unwrap_or_default());
     let Scratch { sheet, picker, staged } = &mut *scratch;
     sheet.fit(population)?;
-    let (request, worth_tiling) = (share.request, share.subsets.len() > 1 && pool.items.counts.is_none());
-    let tile = || worth_tiling.then(|| Tile::new(population, &pool.census, request, false)).flatten();
+    let worth_tiling = share.subsets.len() > 1 && pool.items.counts.is_none();
+    let tile = |share: &Share| worth_tiling.then(|| Tile::new(population, &pool.census, share, false)).flatten();
     let mut tied = Vec::new();
     match subsets {
         Subsets::Listed { members, ends } => {
-            Listed { pool, detail, members, picker, staged }.run(ends, tile(), sheet, share)?
+            Listed { pool, detail, members, picker, staged }.run(ends, tile(share), sheet, share)?
         }
         Subsets::Masks { flags, count } => {
             Masks { pool, detail, sheet, positions: &mut picker.positions }.run(flags, count, share)?
         }
         Subsets::Top { cutoffs, ties } => {
-            tied = Sweep { pool, detail, ties, staged }.run(cutoffs, tile(), sheet, share)?
+            tied = Sweep { pool, detail, ties, staged }.run(cutoffs, tile(share), sheet, share)?
         }
     }
     let done = read(sheet);

@@ -1,61 +1,101 @@
-//! Counts eight small subsets into a tile.
+//! Counts small subsets into a tile.
 
 use std::ops::Range;
 
-use super::items::{Detail, Items};
+use super::items::{Detail, Items, with_keys};
+use super::members::stretches;
 use super::rows::Rows;
-use super::sheet::STAGE;
 use super::slate::{Shape, Slate};
 use super::tile::Tile;
 use crate::machine::cpu::vectorized;
 use crate::measure::lanes::LANES;
 
+/// Keys of up to this many bytes stay in the L2 cache, and are best read as they are counted.
+const NEARBY: usize = 1 << 19;
+
 /// A tile's items, on their way into it.
 pub struct Staged {
-    keys: [u32; LANES * STAGE],
-    scores: [f64; LANES * STAGE],
+    keys: Vec<u32>,
+    scores: Vec<f64>,
     slates: [Slate; LANES],
 }
 
 impl Default for Staged {
     fn default() -> Self {
-        Self { keys: [0; _], scores: [0.0; _], slates: [Slate::EMPTY; _] }
+        Self { keys: Vec::new(), scores: Vec::new(), slates: [Slate::EMPTY; _] }
+    }
+}
+
+/// How subsets get into a tile.
+#[derive(Clone, Copy)]
+pub enum Route<'a> {
+    /// Each is counted on a slate, and so has at most [`STAGE`](super::sheet::STAGE) items.
+    Slates(Shape<'a>),
+    /// Their groups are too many for slates.
+    Direct,
+    /// Even a few groups are best counted directly, an item of each subset in turn, if the subsets
+    /// are short or about equally long.
+    InTurns,
+}
+
+impl<'a> Route<'a> {
+    #[inline]
+    pub fn of(items: &'a Items, detail: Detail, ends: &[usize]) -> Self {
+        let Some(shape) = Shape::of(&items.population, detail) else { return Self::Direct };
+        let (subsets, total) = (ends.len() - 1, ends[ends.len() - 1] - ends[0]);
+        let is_even = || {
+            let shortest = stretches(ends).map(|own| own.len()).fold(usize::MAX, usize::min);
+            total - total / 4 <= subsets.max(LANES) * (shortest + 8)
+        };
+        if detail.is_none() && (total <= 10 * subsets || is_even()) { Self::InTurns } else { Self::Slates(shape) }
     }
 }
 
 impl Staged {
-    /// Each subset is a stretch of the positions: of at most [`STAGE`], if they are counted on slates.
-    #[inline]
-    pub fn count(
-        &mut self,
-        items: &Items,
-        detail: Detail,
-        positions: &[u32],
-        mut subsets: impl Iterator<Item = Range<usize>> + Clone,
-        tile: &mut Tile,
-    ) {
-        let Self { keys, scores, slates } = self;
-        vectorized!(simd => match Shape::of(&items.population, detail).filter(|_| !takes_turns(detail, subsets.clone())) {
-            Some(shape) => {
-                items.gather(Rows::Listed(positions), detail, keys, scores);
-                for (slate, own) in slates.iter_mut().zip(subsets) {
-                    slate.count(simd, shape, &keys[own.clone()], &scores[own]);
-                }
-                tile.sides().0.load(simd, slates);
+    /// The subsets are the [`stretches`] of the positions.
+    pub fn count(&mut self, items: &Items, route: Route, positions: &[u32], ends: &[usize], tile: &mut Tile) {
+        let (Self { keys, scores, slates }, detail) = (self, tile.detail);
+        let in_place = detail.is_none() && !matches!(route, Route::Slates(_)) && items.bytes(detail) <= NEARBY;
+        if !in_place {
+            keys.resize(keys.len().max(positions.len()), 0);
+            scores.resize(keys.len(), 0.0);
+            items.gather(Rows::Listed(positions), detail, keys, scores);
+        }
+        let (mut subsets, count) = (stretches(ends), ends.len() - 1);
+        vectorized!(simd => {
+            if !matches!(route, Route::Slates(_)) {
+                tile.clear(simd, count);
             }
-            None => {
-                let lanes = std::array::from_fn(|_| &positions[subsets.next().unwrap_or_default()]);
-                tile.cleared(simd).0.add_items(items, lanes);
+            for (mut band, _) in tile.bands().take(count.div_ceil(LANES)) {
+                let subsets = subsets.by_ref().take(LANES);
+                match route {
+                    Route::Slates(shape) => {
+                        for (own, slate) in subsets.zip(&mut *slates) {
+                            slate.count(simd, shape, &keys[own.clone()], &scores[own]);
+                        }
+                        band.load(simd, slates);
+                    }
+                    _ if in_place => with_keys!(&items.keys, keys => {
+                        let keys = keys.as_slice();
+                        band.add_keys(lanes(positions, subsets), |item| keys[item as usize].into());
+                    }),
+                    _ if detail.is_none() => band.add_keys(lanes(keys, subsets), |key| key),
+                    _ => {
+                        for (lane, own) in subsets.enumerate() {
+                            band.add_items(lane, &keys[own.clone()], &scores[own]);
+                        }
+                    }
+                }
             }
         });
     }
 }
 
-/// Whether even a few groups are best counted straight into the tile, an item of each subset in
-/// turn. That takes subsets that are short, or about equally long.
 #[inline(always)]
-pub fn takes_turns(detail: Detail, subsets: impl Iterator<Item = Range<usize>>) -> bool {
-    let (shortest, total) =
-        subsets.fold((usize::MAX, 0), |(shortest, total), own| (shortest.min(own.len()), total + own.len()));
-    detail.is_none() && total - total / 4 <= LANES * shortest.saturating_add(8).min(total)
+fn lanes(items: &[u32], mut subsets: impl Iterator<Item = Range<usize>>) -> [&[u32]; LANES] {
+    let mut lanes = [&items[..0]; LANES];
+    for lane in &mut lanes {
+        *lane = &items[subsets.next().unwrap_or_default()];
+    }
+    lanes
 }

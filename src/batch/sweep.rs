@@ -8,7 +8,7 @@ use super::pool::Best;
 use super::results::scatter;
 use super::rows::Rows;
 use super::sheet::{STAGE, Sheet, Stage};
-use super::staged::Staged;
+use super::staged::{Route, Staged};
 use super::tile::Tile;
 use super::{Pool, Share};
 use crate::count::Ties;
@@ -105,39 +105,29 @@ impl Sweep<'_> {
         stage: &mut Stage,
         share: &mut Share,
     ) -> Result<()> {
-        let (Stage { keys, scores, .. }, work) = (stage, tile.work(&share.request));
-        // The stage holds the items of these ranks, and those before `taken` are in the tile.
-        let (mut staged, mut taken) = (0..0, 0);
-        vectorized!(simd => {
-            for sizes in sizes.chunks(LANES) {
-                if sizes.first_chunk().is_some_and(|sizes| are_next(sizes, taken)) {
-                    // The commonest sweep adds one item at each cut-off.
-                    if taken + LANES > staged.end {
-                        staged = taken..best.len().min(taken + STAGE);
-                        self.pool.items.gather(Rows::Listed(&best[staged.clone()]), self.detail, keys, scores);
-                        interrupt::checkpoint(work * STAGE / LANES)?;
-                    }
-                    let (mut subsets, first) = (tile.carried_on(simd), taken - staged.start);
-                    for (lane, (&key, &score)) in keys[first..][..LANES].iter().zip(&scores[first..][..LANES]).enumerate() {
-                        subsets.add_onward(simd, lane, key, score);
-                    }
-                } else {
-                    let more = &best[taken..sizes[sizes.len() - 1]];
-                    let starts = [taken].into_iter().chain(sizes.iter().copied());
-                    let steps = starts.zip(sizes).map(|(start, end)| start - taken..end - taken);
-                    interrupt::checkpoint(work + more.len())?;
-                    tile.carry_on_by(|tile| self.staged.count(&self.pool.items, self.detail, more, steps, tile));
-                }
-                taken = sizes[sizes.len() - 1];
-                tile.measure_with(simd, sizes.len(), share)?;
+        let (items, mut ends, mut taken) = (&self.pool.items, Vec::new(), 0);
+        for sizes in sizes.chunks(tile.capacity()) {
+            let more = &best[taken..sizes[sizes.len() - 1]];
+            if sizes.len().is_multiple_of(LANES) && are_next(sizes, taken) {
+                // The commonest sweep adds one item at each cut-off.
+                items.gather(Rows::Listed(more), self.detail, &mut stage.keys, &mut stage.scores);
+                tile.carry_on_by_one(&stage.keys[..more.len()], &stage.scores);
+            } else {
+                ends.clear();
+                ends.extend([taken].iter().chain(sizes));
+                let route = Route::of(items, self.detail, &ends);
+                tile.carry_on_by(|tile| self.staged.count(items, route, more, &ends, tile));
             }
-            Ok(())
-        })
+            tile.measure(sizes.len(), share)?;
+            interrupt::checkpoint(more.len())?;
+            taken += more.len();
+        }
+        Ok(())
     }
 }
 
 /// Whether each size is one more than the one before.
-#[inline(always)]
-fn are_next(sizes: &[usize; LANES], before: usize) -> bool {
-    sizes.iter().zip(before + 1..).fold(0, |difference, (size, next)| difference | (size ^ next)) == 0
+fn are_next(sizes: &[usize], before: usize) -> bool {
+    vectorized!(sizes.iter().enumerate().fold(0, |difference, (step, size)| difference | (size ^ (before + 1 + step))))
+        == 0
 }

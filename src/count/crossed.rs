@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8};
+
 use super::piece::Piece;
 use super::scan::{Room, add_up, count_pieces, groups_of};
 use super::table::{Cell, Table, both_sides, with_cells};
@@ -10,6 +13,7 @@ use super::{Selection, Source, kernels};
 use crate::column::Column;
 use crate::encode::Grouper;
 use crate::error::Result;
+use crate::machine::cpu::{transpose, vectorized};
 use crate::machine::{interrupt, memory, threads};
 use crate::tally::{Groups, Tally};
 
@@ -19,7 +23,6 @@ pub struct Crossed {
     /// The items that are in some stratum, by the same groups, unless that is all of them.
     pub assigned: Option<Tally>,
     parts: Vec<Part>,
-    classes: usize,
     sides: usize,
 }
 
@@ -30,17 +33,19 @@ struct Part {
     run: usize,
     /// Each stratum that occurs, in order, with its code.
     strata: Vec<(u32, u32)>,
-    /// Each group's code and row.
-    groups: Vec<(u32, u32)>,
+    /// Where in a stratum's cells those of the first group with any items start.
+    first: usize,
+    /// From there on, the row and class that each side's cells in turn stand for, if any.
+    places: Vec<Option<(u32, u32)>>,
 }
 
-/// The items of one group and class, in each of `N` strata. Counts are whole numbers.
+/// The items of one group and class in a stratum or, if `T` is a vector, in each of eight.
 #[derive(Clone, Copy)]
-pub struct Entry<const N: usize> {
+pub struct Entry<T> {
     pub row: usize,
     pub class: usize,
-    /// The counts and score sums of all the items, and then of those selected.
-    pub sides: [[[f64; N]; 2]; 2],
+    /// The count and score sum of all the items, and then of those selected.
+    pub sides: [[T; 2]; 2],
 }
 
 /// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
@@ -90,12 +95,15 @@ impl Crossed {
             let mut strata = memory::with_capacity(occupied.len())?;
             strata.extend(occupied.iter().zip(&mut targets).map(|(&code, stratum)| (stratum, code)));
             let run = crossing.map_or(0, |crossing| crossing.radix) * classes * sides;
-            parts.push(Part { table, run, strata, groups: Vec::new() });
+            parts.push(Part { table, run, strata, first: 0, places: Vec::new() });
             groupers.push(keyer.grouper);
         }
         let work = parts.iter().map(|part| part.strata.len() * part.run / 4).sum();
         let totals = threads::map(parts.iter_mut().collect(), work, |part| {
-            part.strata.sort_unstable();
+            let pairs = part.strata.iter().zip(part.strata.iter().skip(1));
+            if !vectorized!(pairs.fold(true, |all, (one, next)| all & (one.0 < next.0))) {
+                part.strata.sort_unstable();
+            }
             let whole = part.total()?;
             Ok((whole.occupied(classes * sides)?, whole))
         })?;
@@ -104,8 +112,13 @@ impl Crossed {
         let (groups, rows) = groups_of(source, groupers.iter().zip(codes.iter().map(Vec::as_slice)))?;
         Room::GROUPS.check(groups.rows(), classes * sides)?;
         let mut next_row = rows.iter().copied();
-        for (part, codes) in parts.iter_mut().zip(&codes) {
-            part.groups = codes.iter().copied().zip(&mut next_row).collect();
+        for (part, codes) in parts.iter_mut().zip(&codes).filter(|(_, codes)| !codes.is_empty()) {
+            let (first, last) = (codes[0] as usize, codes[codes.len() - 1] as usize);
+            (part.first, part.places) = (first * classes * sides, vec![None; (last + 1 - first) * classes]);
+            for (&code, row) in codes.iter().zip(&mut next_row) {
+                let places = part.places[(code as usize - first) * classes..][..classes].iter_mut();
+                places.zip(0..).for_each(|(place, class)| *place = Some((row, class)));
+            }
         }
         let tally = |groups, tables: Vec<Table>| {
             add_up(source, groups, tables.iter().zip(codes.iter().map(Vec::as_slice)), &rows, sides)
@@ -118,7 +131,7 @@ impl Crossed {
             )?);
         }
         let whole = tally(groups, tables)?;
-        Ok(Self { strata, whole, assigned, parts, classes, sides })
+        Ok(Self { strata, whole, assigned, parts, sides })
     }
 
     pub fn has_selection(&self) -> bool {
@@ -130,22 +143,37 @@ impl Crossed {
         self.parts.iter().map(|part| part.strata.partition_point(|&(other, _)| (other as usize) < stratum)).collect()
     }
 
-    /// Visits the entries of up to `N` strata that follow the cursor. Several may have the same
-    /// place, and some have no items.
+    /// Visits the entries of the stratum that follows the cursor. Several may have the same place,
+    /// and some have no items.
+    #[inline]
+    pub fn each_entry(&self, cursor: &mut [usize], stratum: usize, mut visit: impl FnMut(Entry<f64>)) {
+        for (part, next) in self.parts.iter().zip(cursor) {
+            while let Some(([start], _)) = part.runs(next, stratum..stratum + 1) {
+                with_cells!(&part.table, cells => for (index, &place) in part.places.iter().enumerate() {
+                    if let Some((row, class)) = place {
+                        let sides = both_sides(cells, start + index * self.sides, self.sides);
+                        visit(Entry { row: row as usize, class: class as usize, sides });
+                    }
+                });
+            }
+        }
+    }
+
+    /// The same for up to eight strata at once.
     #[inline(always)]
-    pub fn each_entry<const N: usize>(
+    pub fn each_in_lanes<S: Simd>(
         &self,
+        simd: S,
         cursor: &mut [usize],
         strata: Range<usize>,
-        mut visit: impl FnMut(Entry<N>),
+        mut visit: impl FnMut(Entry<f64x8<S>>),
     ) {
         for (part, next) in self.parts.iter().zip(cursor) {
-            while let Some((starts, found)) = part.runs::<N>(next, strata.clone()) {
-                with_cells!(&part.table, cells => match (self.classes, self.sides) {
-                    // Shapes that are known to the compiler make for far shorter loops.
-                    (1, 1) => part.each_entry(cells, starts, found, (1, 1), &mut visit),
-                    (1, 2) => part.each_entry(cells, starts, found, (1, 2), &mut visit),
-                    shape => part.each_entry(cells, starts, found, shape, &mut visit),
+            while let Some(runs) = part.runs(next, strata.clone()) {
+                // Shapes that are known to the compiler make for far shorter loops.
+                with_cells!(&part.table, cells => match self.sides {
+                    1 => part.each_in_lanes(simd, cells, 1, runs, &mut visit),
+                    _ => part.each_in_lanes(simd, cells, 2, runs, &mut visit),
                 });
             }
         }
@@ -153,41 +181,55 @@ impl Crossed {
 }
 
 impl Part {
-    /// Where the cells of each of these strata start, and which of them have any. `None` if none has.
+    /// Where the `places` of each of these strata start, and a bit for those that have any. `None` if none has.
     #[inline(always)]
-    fn runs<const N: usize>(&self, next: &mut usize, strata: Range<usize>) -> Option<([usize; N], [bool; N])> {
-        let (mut starts, mut found, first) = ([0; N], [false; N], *next);
-        while let Some(&(stratum, code)) = self.strata.get(*next)
-            && strata.contains(&(stratum as usize))
-            && !std::mem::replace(&mut found[stratum as usize - strata.start], true)
+    fn runs<const N: usize>(&self, next: &mut usize, strata: Range<usize>) -> Option<([usize; N], u64)> {
+        let (mut starts, mut found) = ([0; N], 0);
+        let start = |code: u32| code as usize * self.run + self.first;
+        if let Some(all) = self.strata[*next..].first_chunk::<N>()
+            && strata.len() == N
+            && (0..N).fold(true, |each, lane| each & (all[lane].0 == (strata.start + lane) as u32))
         {
-            starts[stratum as usize - strata.start] = code as usize * self.run;
-            *next += 1;
+            *next += N;
+            (0..N).for_each(|lane| starts[lane] = start(all[lane].1));
+            return Some((starts, (1 << N) - 1));
         }
-        (*next > first).then_some((starts, found))
+        while let Some(&(stratum, code)) = self.strata.get(*next)
+            && let lane = (stratum as usize).wrapping_sub(strata.start)
+            && lane < strata.len()
+            && found >> lane & 1 == 0
+        {
+            (starts[lane], found, *next) = (start(code), found | 1 << lane, *next + 1);
+        }
+        (found != 0).then_some((starts, found))
     }
 
+    /// Loads eight numbers of each stratum at a time, and turns them into a vector for each number.
     #[inline(always)]
-    fn each_entry<const N: usize>(
+    fn each_in_lanes<S: Simd, C: Cell>(
         &self,
-        cells: &[impl Cell],
-        starts: [usize; N],
-        found: [bool; N],
-        (classes, sides): (usize, usize),
-        visit: &mut impl FnMut(Entry<N>),
+        simd: S,
+        cells: &[C],
+        sides: usize,
+        (starts, found): ([usize; 8], u64),
+        visit: &mut impl FnMut(Entry<f64x8<S>>),
     ) {
-        let mut runs = [cells; N];
-        runs.iter_mut().zip(starts).for_each(|(run, start)| *run = &cells[start..][..self.run]);
-        for &(code, row) in &self.groups {
-            for class in 0..classes {
-                let mut entry = Entry { row: row as usize, class, sides: [[[0.0; N]; 2]; 2] };
-                for lane in 0..N {
-                    let both = both_sides(runs[lane], (code as usize * classes + class) * sides, sides);
-                    for (lanes, &value) in entry.sides.as_flattened_mut().iter_mut().zip(both.as_flattened()) {
-                        lanes[lane] = if found[lane] { value } else { 0.0 };
-                    }
+        let (zero, found) = (f64x8::splat(simd, 0.0), mask64x8::from_bitmask(simd, found));
+        for (step, places) in self.places.chunks(8 / (C::WIDTH * sides)).enumerate() {
+            let mut vectors = [zero; 8];
+            for (vector, start) in vectors.iter_mut().zip(starts) {
+                *vector = C::numbers(simd, &cells[start + step * 8 / C::WIDTH..]);
+            }
+            for (place, numbers) in places.iter().zip(transpose(vectors).chunks_exact(C::WIDTH * sides)) {
+                let Some((row, class)) = *place else { continue };
+                let mut both = [[zero; 2]; 2];
+                for (index, &number) in numbers.iter().enumerate() {
+                    both[index / C::WIDTH][index % C::WIDTH] = found.select(number, zero);
                 }
-                visit(entry);
+                if sides == 2 {
+                    both[0] = [both[0][0] + both[1][0], both[0][1] + both[1][1]];
+                }
+                visit(Entry { row: row as usize, class: class as usize, sides: both });
             }
         }
     }

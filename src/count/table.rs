@@ -3,10 +3,12 @@
 use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u32x8};
 
 use super::kernels;
 use crate::error::{Error, Limit, Result};
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{floats, vectorized};
 use crate::machine::memory;
 
 pub enum Table {
@@ -27,12 +29,19 @@ macro_rules! with_cells {
 pub(super) use with_cells;
 
 pub trait Cell: Copy + Zeroable {
+    /// The numbers in a cell: its count and, if it has one, its sum.
+    const WIDTH: usize;
+
     fn count(self) -> f64;
     fn sum(self) -> f64;
     fn has_items(self) -> bool;
+    /// The first eight numbers of some cells, with zeros for any that are past the end.
+    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S>;
 }
 
 impl Cell for u32 {
+    const WIDTH: usize = 1;
+
     #[inline(always)]
     fn count(self) -> f64 {
         self.into()
@@ -47,9 +56,19 @@ impl Cell for u32 {
     fn has_items(self) -> bool {
         self > 0
     }
+
+    #[inline(always)]
+    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S> {
+        floats(match cells.first_chunk() {
+            Some(eight) => u32x8::load_array_ref(simd, eight),
+            None => u32x8::load_array(simd, padded(cells)),
+        })
+    }
 }
 
 impl Cell for [f64; 2] {
+    const WIDTH: usize = 2;
+
     #[inline(always)]
     fn count(self) -> f64 {
         self[0]
@@ -64,6 +83,19 @@ impl Cell for [f64; 2] {
     fn has_items(self) -> bool {
         self[0] > 0.0
     }
+
+    #[inline(always)]
+    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S> {
+        match cells.as_flattened().first_chunk() {
+            Some(eight) => f64x8::load_array_ref(simd, eight),
+            None => f64x8::load_array(simd, padded(cells.as_flattened())),
+        }
+    }
+}
+
+#[cold]
+fn padded<T: Copy + Default>(numbers: &[T]) -> [T; 8] {
+    std::array::from_fn(|index| numbers.get(index).copied().unwrap_or_default())
 }
 
 /// The count and score sum of all a class's items, and then of those selected. Its cells start at `key`.
@@ -100,9 +132,7 @@ impl Table {
     pub fn folded(&self, length: usize) -> Result<Self> {
         match self {
             Self::Counts(cells) => folded(cells, length).map(Self::Counts),
-            Self::Sums(cells) => {
-                folded(cells.as_flattened(), 2 * length).map(|sums| Self::Sums(sums.as_chunks().0.to_vec()))
-            }
+            Self::Sums(cells) => folded(cells.as_flattened(), 2 * length).map(bytemuck::cast_vec).map(Self::Sums),
         }
     }
 
@@ -152,9 +182,10 @@ impl Table {
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
         with_cells!(self, cells => match stride {
             // A stride that is known to the compiler unrolls the inner loop.
-            1 => occupied(cells, 1),
-            2 => occupied(cells, 2),
-            _ => occupied(cells, stride),
+            1 => occupied(cells, 1, any_items),
+            2 => occupied(cells, 2, any_items),
+            ..8 => occupied(cells, stride, any_items),
+            _ => vectorized!(simd => occupied(cells, stride, #[inline(always)] |cells| any_in_vectors(simd, cells))),
         })
     }
 }
@@ -176,13 +207,30 @@ fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize) -> Resu
 }
 
 #[inline(always)]
-fn occupied(cells: &[impl Cell], stride: usize) -> Result<Vec<u32>> {
+fn occupied<C>(cells: &[C], stride: usize, any_items: impl Fn(&[C]) -> bool) -> Result<Vec<u32>> {
     let mut codes: Vec<u32> = memory::zeroed(cells.len() / stride + 1)?;
     let mut found = 0;
     for (cells, code) in cells.chunks_exact(stride).zip(0..) {
         codes[found] = code;
-        found += usize::from(cells.iter().fold(false, |any, cell| any | cell.has_items()));
+        found += usize::from(any_items(cells));
     }
     codes.truncate(found);
     Ok(codes)
+}
+
+#[inline(always)]
+fn any_items(cells: &[impl Cell]) -> bool {
+    cells.iter().fold(false, |any, cell| any | cell.has_items())
+}
+
+/// The same for eight cells or more.
+#[inline(always)]
+fn any_in_vectors<S: Simd, C: Cell>(simd: S, cells: &[C]) -> bool {
+    // The last vector may overlap the one before it.
+    let (step, counts) = (8 / C::WIDTH, if C::WIDTH == 1 { 0xFF } else { 0x55 });
+    let mut most = C::numbers(simd, &cells[cells.len() - step..]);
+    for cells in cells.chunks_exact(step) {
+        most = most.max(C::numbers(simd, cells));
+    }
+    most.simd_gt(0.0).to_bitmask() & counts != 0
 }

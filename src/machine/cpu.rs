@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, u32x16};
+use fearless_simd::{Level, f64x8, u32x8, u32x16};
 
 /// How many of the best levels to pass over.
 static STEPS_DOWN: AtomicUsize = AtomicUsize::new(0);
@@ -134,6 +134,12 @@ impl Ahead {
     pub fn fetch(self, step: usize) {
         prefetch_at(self.start.wrapping_add(step * self.stride));
     }
+}
+
+#[inline(always)]
+pub fn floats<S: Simd>(integers: u32x8<S>) -> f64x8<S> {
+    let (low, high) = integers.widen();
+    low.combine(high).to_float()
 }
 
 /// Turns eight rows into columns, by three perfect shuffles. Longer rows give several columns a vector.

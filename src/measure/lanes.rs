@@ -43,11 +43,7 @@ pub fn values<S: Simd>(
     }
     for column in measure.columns(width) {
         let metrics = if binned { &mut *scratch } else { &mut *kept };
-        let ratio = match measure {
-            // Known to the compiler, the commonest measure has less to check for each group.
-            Measure::Parity => ratio(simd, lanes, Formula::Rate, ALL, metrics),
-            _ => super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column, metrics)),
-        };
+        let ratio = super::with_constant!(formula, FORMULA => ratio(simd, lanes, FORMULA, column, metrics));
         if !binned {
             return ratio;
         }

@@ -1,14 +1,15 @@
 //! Shows a filled tile to the formulas, and writes what they give.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, mask64x8};
+use fearless_simd::{f64x8, mask64x8, u64x8};
 
-use super::Tile;
+use super::{MOST_BANDS, Tile};
 use crate::batch::Share;
 use crate::error::{Error, Result};
 use crate::machine::cpu::{transpose, vectorized, write_lanes};
-use crate::measure::Terms;
+use crate::machine::interrupt;
 use crate::measure::lanes::{self, LANES, Lanes, Vector};
+use crate::measure::{Measure, Terms};
 use crate::tally::{ALL, Population};
 
 /// Counts and sums.
@@ -17,17 +18,16 @@ type Halves<'a> = (&'a [Vector], &'a [Vector]);
 impl Tile<'_> {
     /// Adds the first `filled` subsets to the share. If a sum overflows, it adds none of them.
     pub fn measure(&mut self, filled: usize, share: &mut Share) -> Result<()> {
-        vectorized!(simd => self.measure_with(simd, filled, share))
-    }
-
-    #[inline(always)]
-    pub fn measure_with<S: Simd>(&mut self, simd: S, filled: usize, share: &mut Share) -> Result<()> {
+        let (groups, measures) = (self.population.groups.rows(), share.request.measures.len());
         // Known to the compiler, the commonest shapes have far less to check for each group.
-        match (self.columns, !self.pools.is_empty(), share.request.by_group) {
+        vectorized!(simd => match (self.columns, self.own_pools, share.request.by_group) {
             (1, false, false) => self.measure_shaped(simd, (1, false, false), filled, share),
             (1, false, true) => self.measure_shaped(simd, (1, false, true), filled, share),
+            (1, true, false) => self.measure_shaped(simd, (1, true, false), filled, share),
             shape => self.measure_shaped(simd, shape, filled, share),
-        }
+        })?;
+        share.filled += filled;
+        interrupt::checkpoint(filled.div_ceil(LANES) * (self.length + 2 * groups * measures))
     }
 
     #[inline(always)]
@@ -38,32 +38,68 @@ impl Tile<'_> {
         filled: usize,
         share: &mut Share,
     ) -> Result<()> {
-        let pools = own_pools.then(|| self.pools.split_at(self.population.groups.rows() * columns));
-        let subsets = self.subsets.split_at(self.population.groups.rows() * columns);
-        let (size, total) = (add_counts(simd, subsets.0, columns), add_sums(simd, subsets.1));
-        if self.detail.sums {
-            let pool_total = pools.map_or(total, |pools| add_sums(simd, pools.1));
-            if (total.is_finite() & pool_total.is_finite()).to_bitmask().trailing_ones() < filled as u32 {
-                return Err(Error::SumOverflow);
+        let Population { groups, counts: whole, .. } = self.population;
+        let (counts, length, groups) = (groups.rows() * columns, self.length, groups.labelled);
+        let vectors = self.vectors.as_slice();
+        let bands = vectors.chunks_exact(length << usize::from(own_pools)).map(
+            #[inline(always)]
+            |band| {
+                let (subsets, pools) = band.split_at(length);
+                (subsets.split_at(counts), own_pools.then(|| pools.split_at(counts)))
+            },
+        );
+        let (wanted, mut totals) = (share.filled..share.filled + filled, [[f64x8::splat(simd, 0.0); 2]; MOST_BANDS]);
+        for ((sizes, totals), (subsets, pools)) in
+            share.sizes[wanted.clone()].chunks_mut(LANES).zip(&mut totals).zip(bands.clone())
+        {
+            let (size, mut total) = (add_counts(simd, subsets.0, columns), f64x8::splat(simd, 0.0));
+            if self.detail.sums {
+                total = add_sums(simd, subsets.1);
+                let pool_total = pools.map_or(total, |pools| add_sums(simd, pools.1));
+                if (total.is_finite() & pool_total.is_finite()).to_bitmask().trailing_ones() < sizes.len() as u32 {
+                    return Err(Error::SumOverflow);
+                }
             }
+            write_lanes(sizes, integers(size).to_array());
+            *totals = [size, total];
         }
-        let (start, groups, width) = (share.filled, share.groups, self.population.counts.width);
-        write_lanes(&mut share.sizes[start..][..filled], size.to_array().map(whole));
-        let view =
-            View { simd, population: self.population, columns, subsets, pools, size, total, group: 0, column: 0 };
+        let views = totals.iter().zip(bands).map(
+            #[inline(always)]
+            |(&[size, total], (subsets, pools))| {
+                let whole = (whole.counts.as_slice(), whole.sums.as_slice(), whole.width);
+                View { simd, groups, whole, columns, subsets, pools, size, total, group: 0, column: 0 }
+            },
+        );
         for ((values, metrics), &measure) in share.measures.iter_mut().zip(share.request.measures) {
-            let [kept, scratch] =
-                self.metrics.each_mut().map(|metrics| if by_group { &mut metrics[..] } else { &mut [] });
-            write_lanes(
-                &mut values[start..][..filled],
-                lanes::values(simd, &view, measure, width, [&mut *kept, scratch]).to_array(),
-            );
-            if by_group {
-                write_by_subset(simd, kept, groups, &mut metrics[start * groups..][..filled * groups]);
+            let values = &mut values[wanted.clone()];
+            let metrics =
+                by_group.then(|| (&mut metrics[wanted.start * groups..wanted.end * groups], &mut *self.metrics));
+            match measure {
+                // The same goes for the commonest measure.
+                Measure::Parity => write_measure(Measure::Parity, views.clone(), values, metrics),
+                _ => write_measure(measure, views.clone(), values, metrics),
             }
         }
-        share.filled += filled;
         Ok(())
+    }
+}
+
+/// Writes one measure of each band. With the place for the groups' metrics comes room to work them out.
+#[inline(always)]
+fn write_measure<'a, S: Simd>(
+    measure: Measure,
+    views: impl Iterator<Item = View<'a, S>>,
+    values: &mut [f64],
+    metrics: Option<(&mut [f64], &mut [Vector])>,
+) {
+    let (mut metrics, room) = metrics.unwrap_or_default();
+    let (kept, scratch) = room.split_at_mut(room.len() / 2);
+    for (values, view) in values.chunks_mut(LANES).zip(views) {
+        write_lanes(values, lanes::values(view.simd, &view, measure, view.whole.2, [kept, scratch]).to_array());
+        if !kept.is_empty() {
+            let out = metrics.split_off_mut(..values.len() * view.groups).unwrap_or_default();
+            write_by_subset(view.simd, kept, view.groups, out);
+        }
     }
 }
 
@@ -112,18 +148,20 @@ fn add_sums<S: Simd>(simd: S, sums: &[Vector]) -> f64x8<S> {
     total
 }
 
-/// A count as an integer: adding 2^52 leaves it in the low bits.
+/// Counts as integers: adding 2^52 leaves one in the low bits.
 #[inline(always)]
-fn whole(count: f64) -> u64 {
+fn integers<S: Simd>(counts: f64x8<S>) -> u64x8<S> {
     const SHIFT: f64 = (1_u64 << 52) as f64;
-    (count + SHIFT).to_bits() - SHIFT.to_bits()
+    (counts + SHIFT).bitcast::<u64x8<S>>() - SHIFT.to_bits()
 }
 
-/// One group and column of a tile, as the formulas see it.
+/// One group and column of a band, as the formulas see it.
 #[derive(Clone, Copy)]
 struct View<'a, S: Simd> {
     simd: S,
-    population: &'a Population,
+    groups: usize,
+    /// The population's counts, its sums and its width.
+    whole: (&'a [u64], &'a [f64], usize),
     columns: usize,
     subsets: Halves<'a>,
     pools: Option<Halves<'a>>,
@@ -136,7 +174,7 @@ struct View<'a, S: Simd> {
 impl<S: Simd> Lanes<S> for View<'_, S> {
     #[inline(always)]
     fn groups(&self) -> usize {
-        self.population.groups.labelled
+        self.groups
     }
 
     #[inline(always)]
@@ -163,7 +201,7 @@ impl<S: Simd> Terms<f64x8<S>> for View<'_, S> {
     fn counted(&self) -> f64x8<S> {
         match self.pools {
             Some((counts, _)) => f64x8::load_array_ref(self.simd, &counts[self.group * self.columns + self.column].0),
-            None => f64x8::splat(self.simd, self.population.counts.count(self.group, self.column) as i64 as f64),
+            None => f64x8::splat(self.simd, self.whole.0[self.group * self.whole.2 + self.column] as i64 as f64),
         }
     }
 
@@ -176,7 +214,7 @@ impl<S: Simd> Terms<f64x8<S>> for View<'_, S> {
     fn pool_score(&self) -> f64x8<S> {
         match self.pools {
             Some((_, sums)) => f64x8::load_array_ref(self.simd, &sums[self.group].0),
-            None => f64x8::splat(self.simd, self.population.counts.sum(self.group)),
+            None => f64x8::splat(self.simd, self.whole.1[self.group]),
         }
     }
 

@@ -1,31 +1,38 @@
-//! Puts items into a tile.
+//! Puts items into a band of a tile.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u16x16};
 
-use crate::batch::items::{Items, with_keys};
 use crate::batch::slate::Slate;
-use crate::machine::cpu::transpose;
+use crate::machine::cpu::{floats, transpose};
 use crate::measure::lanes::{LANES, Vector};
-use crate::tally::{ALL, Layout};
+use crate::tally::{ALL, Layout, Population};
 
-/// A tile's subsets or its pools, to be filled.
+/// A band's subsets or its pools, to be filled.
 pub struct Side<'t> {
-    pub(super) layout: &'t Layout,
-    /// An item's key is `row << shift | class`. Deriving it for each item slows a sweep by a tenth.
-    pub(super) shift: u32,
-    pub(super) columns: usize,
-    pub(super) counts: &'t mut [Vector],
+    layout: &'t Layout,
+    /// An item's key is `row << shift | class`.
+    shift: u32,
+    columns: usize,
+    counts: &'t mut [Vector],
     /// Empty if no measure reads them.
-    pub(super) sums: &'t mut [Vector],
+    sums: &'t mut [Vector],
 }
 
-impl Side<'_> {
+impl<'t> Side<'t> {
+    #[inline(always)]
+    pub(super) fn new(
+        Population { layout, groups, .. }: &'t Population,
+        columns: usize,
+        vectors: &'t mut [Vector],
+    ) -> Self {
+        let (counts, sums) = vectors.split_at_mut(groups.rows() * columns);
+        Self { layout, shift: layout.class_bits(), columns, counts, sums }
+    }
+
     /// Adds some items of one row and class, as each lane's count and score sum.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, row: usize, class: usize, more: [impl SimdInto<f64x8<S>, S>; 2]) {
-        let [counts, sums] = more;
-        let (counts, sums): (f64x8<S>, f64x8<S>) = (counts.simd_into(simd), sums.simd_into(simd));
+    pub fn add<S: Simd>(&mut self, simd: S, row: usize, class: usize, [counts, sums]: [f64x8<S>; 2]) {
         self.update(
             row,
             class,
@@ -36,33 +43,20 @@ impl Side<'_> {
         );
     }
 
-    /// Adds each lane's items.
+    /// Adds each lane's items, where only their groups count.
     #[inline(always)]
-    pub fn add_items(&mut self, items: &Items, lanes: [&[u32]; LANES]) {
-        let shift = self.shift;
-        if self.columns == 1 && self.sums.is_empty() {
-            let counts = &mut *self.counts;
-            return with_keys!(&items.keys, keys => {
-                let keys = keys.as_slice();
-                in_turns(lanes, |lane, item| counts[(u32::from(keys[item]) >> shift) as usize].0[lane] += 1.0);
-            });
-        }
-        for (lane, positions) in lanes.into_iter().enumerate() {
-            for &item in positions {
-                let item = item as usize;
-                let (key, score) = (items.keys.get(item), if self.sums.is_empty() { 0.0 } else { items.scores[item] });
-                let (row, class) = ((key >> shift) as usize, key as usize % (1 << shift));
-                self.update(row, class, |counts| counts[lane] += 1.0, |sums| sums[lane] += score);
-            }
-        }
+    pub fn add_keys(&mut self, lanes: [&[u32]; LANES], key: impl Fn(u32) -> u32) {
+        let (counts, shift) = (&mut *self.counts, self.shift);
+        in_turns(lanes, |lane, item| counts[(key(item) >> shift) as usize].0[lane] += 1.0);
     }
 
-    /// Adds one item to a lane and to all that follow it.
+    /// Adds items to one lane.
     #[inline(always)]
-    pub fn add_onward<S: Simd>(&mut self, simd: S, lane: usize, key: u32, score: f64) {
-        const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
-        let step = f64x8::from_slice(simd, &STEP.as_flattened()[LANES - lane % LANES..][..LANES]);
-        self.add(simd, (key >> self.shift) as usize, key as usize % (1 << self.shift), [step, step * score]);
+    pub fn add_items(&mut self, lane: usize, keys: &[u32], scores: &[f64]) {
+        for (&key, &score) in keys.iter().zip(scores) {
+            let (row, class) = ((key >> self.shift) as usize, key as usize % (1 << self.shift));
+            self.update(row, class, |counts| counts[lane % LANES] += 1.0, |sums| sums[lane % LANES] += score);
+        }
     }
 
     #[inline(always)]
@@ -95,8 +89,7 @@ impl Side<'_> {
             }
             for (pair, vector) in counts.chunks_mut(2).zip(transpose(vectors)) {
                 for (out, column) in pair.iter_mut().zip(<[_; 2]>::from(vector.widen())) {
-                    let (low, high) = column.widen();
-                    low.combine(high).to_float::<f64x8<S>>().store_array(&mut out.0);
+                    floats(column).store_array(&mut out.0);
                 }
             }
         }
@@ -108,16 +101,16 @@ impl Side<'_> {
 
 /// Visits an item of each lane in turn. One lane's updates to a common group would wait on one another.
 #[inline(always)]
-fn in_turns(lanes: [&[u32]; LANES], mut visit: impl FnMut(usize, usize)) {
+fn in_turns(lanes: [&[u32]; LANES], mut visit: impl FnMut(usize, u32)) {
     let shortest = lanes.iter().map(|lane| lane.len()).fold(usize::MAX, usize::min);
     let mut heads = lanes;
     heads.iter_mut().for_each(|head| *head = &head[..shortest]);
     for index in 0..shortest {
         for (lane, items) in heads.iter().enumerate() {
-            visit(lane, items[index] as usize);
+            visit(lane, items[index]);
         }
     }
     for (lane, items) in lanes.iter().enumerate() {
-        items[shortest..].iter().for_each(|&item| visit(lane, item as usize));
+        items[shortest..].iter().for_each(|&item| visit(lane, item));
     }
 }
