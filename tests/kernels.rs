@@ -130,7 +130,7 @@ fn the_earliest_failure_is_reported_whichever_end_a_thread_starts_from() {
         for first in [0, 17, 62] {
             let task =
                 |job: usize| if job < first || job % 5 == 4 { Ok(job) } else { Err(Error::EmptyPool.in_subset(job)) };
-            assert_eq!(threads::map((0..64).collect(), usize::MAX, task), Err(Error::EmptyPool.in_subset(first)));
+            assert_eq!(threads::map(0..64, usize::MAX, task), Err(Error::EmptyPool.in_subset(first)));
         }
     });
 }

@@ -1,57 +1,49 @@
-"""One measure of one subset.
+"""One measure of one subset, by a shortcut if its columns are plain arrays."""
 
-What plain arrays mean follows from their arguments' names alone, and on a small input working that
-out takes as long as the audit. So it is done once for each set of names.
-"""
-
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._audit import audit, recorded_settings, run
 from ._errors import InputError
-from ._inputs.arguments import Arguments, plain_labels
+from ._inputs.arguments import Arguments, unnamed
 from ._inputs.containers import Column
-from ._inputs.plan import Plan
 from ._results.measure import Measure
 from ._results.report import Report
 
 _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
-_PLAIN = frozenset(["indices", "top_k", "scores", "condition", "counts", "selected_counts"])
-#: The plan, layout and settings of a call.
-_Meaning: TypeAlias = tuple[Plan, _core.Layout, dict[str, Any] | None]
-#: By the measure, whether `selected` is None, and the names of the other arguments.
-_KNOWN: dict[tuple[Any, ...], _Meaning] = {}
 
 
-def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
-    call = (name, selected is None, *options)
-    known = _KNOWN.get(call) or (_PLAIN.issuperset(options) and _interpret(call))
-    if known and (labels := plain_labels(groups, "groups")):
-        chosen, layout, settings = known
-        if found := _core.audit_arrays(labels[0], selected, options, layout, chosen.codes):
-            tally, values, tied = found
-            if settings and "top_k" in options:
-                settings = settings | {"top_k": options["top_k"]}
-            return Measure(name, values[0], Report(tally, labels[1], "exclude", chosen, values, tied, settings))
+def one_measure(name: str, groups: Column, selected: Column, options: dict[str, Any]) -> Measure:
+    if found := _SHORTCUTS[name].audit(groups, selected, options):
+        return Measure(name, found[1], found)
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
-    return run(Arguments(groups, selected, (name,), **options))[name]
+    return run(Arguments(groups, selected, name, **options))[name]
 
 
-def _interpret(call: tuple[Any, ...]) -> _Meaning | None:
-    """None unless the call is sound, and reads every column that it is given."""
-    name, unselected, *options = call
-    column = np.empty(0)
-    columns: dict[str, Any] = dict.fromkeys(options, column)
-    given = Arguments(column, None if unselected else column, (name,), **columns)
+def _interpret(name: str, arguments: list[str]) -> tuple[_core.Layout, int, Callable[..., Report]] | None:
+    """None unless a call with these arguments is sound, and reads every column that it is given."""
+    columns: dict[str, Any] = dict.fromkeys(["groups", *arguments], np.empty(0))
+    given = Arguments(measures=name, **columns)
     try:
-        chosen, way = given.plan(), given.way_name()
+        plan, way = given.plan(), given.way_name()
     except InputError:
         return None
-    if not chosen.needs.issuperset(columns.keys() & ({"condition"} if way == "top_k" else {"scores", "condition"})):
+    if not plan.needs.issuperset(columns.keys() & ({"condition"} if way == "top_k" else {"scores", "condition"})):
         return None
-    (*_, layout, _), _ = given.source(chosen)
-    return _KNOWN.setdefault(call, (chosen, layout, recorded_settings(given, chosen)))
+    (*_, layout, _), _ = given.source(plan)
+    settings = recorded_settings(given, plan)
+
+    def build(value: float, tally: _core.Tally, tied: int, top_k: int | None, names: list[str] | None) -> Report:
+        attributes = unnamed("groups") if names is None else dict.fromkeys(names)
+        recorded = settings if top_k is None else (settings or {}) | {"top_k": top_k}
+        return Report(tally, attributes, "exclude", plan, [value], tied, recorded)
+
+    return layout, plan.codes[0], build
+
+
+_SHORTCUTS = {name: _core.Shortcut(partial(_interpret, name)) for name in _core.MEASURE_NAMES}

@@ -13,7 +13,7 @@ from ._inputs.plan import Bins, Names, Plan, plan
 from ._inputs.tables import Data, is_engine
 from ._results import rows
 from ._results.batch import Batch
-from ._results.report import Report
+from ._results.report import Report, Unbuilt
 
 
 class Pool:
@@ -59,7 +59,7 @@ class Pool:
 
     @property
     def groups(self) -> list[Any]:
-        return self._whole(self._plan, self._settings).groups
+        return Report(*self._whole(self._plan, self._settings)).groups
 
     def audit(
         self,
@@ -136,9 +136,9 @@ class Pool:
             raise InputError(NO_TOP_K_OF_COUNTS)
         return name, ways[name]
 
-    def _whole(self, chosen: Plan, settings: dict[str, Any]) -> Report:
+    def _whole(self, chosen: Plan, settings: dict[str, Any]) -> Unbuilt:
         """The pool with nothing selected, which a batch reads its groups and settings from."""
-        return Report(self._core.tally(), self._attributes, self._missing, chosen, [], 0, settings)
+        return self._core.tally(), self._attributes, self._missing, chosen, [], 0, settings
 
     def __getstate__(self) -> dict[str, Any]:
         table = rows.Rows.of(self._core.tally(), self._attributes)

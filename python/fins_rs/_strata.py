@@ -9,7 +9,6 @@ from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names
 from ._inputs.tables import Data, is_engine
 from ._results.batch import Batch, Strata
-from ._results.report import Report
 
 
 def audit_parts(
@@ -32,8 +31,11 @@ def audit_parts(
     `by` may be several columns. A row whose `by` is missing stays in the pool but is in no part.
     With `by_group`, the batch keeps every group's metric. The rest is as for `audit`.
     """
-    pool = scores, threshold, bins, condition, condition_value, counts
-    return _run(Arguments(groups, None, measures, data, None, None, None, None, *pool, None, missing), by, "", by_group)
+    given = Arguments(
+        groups, None, measures, data, None, None, None, None,
+        scores, threshold, bins, condition, condition_value, counts, None, missing,
+    )  # fmt: skip
+    return _run(given, by, "", by_group)
 
 
 def audit_within(
@@ -61,14 +63,15 @@ def audit_within(
     `top_k` applies within each value, and `bins=n` uses the whole data's edges. The batch's
     `pooled` is the report of all strata together, which leaves out rows whose `by` is missing.
     """
-    subset = selected_value, None, top_k, ties
-    pool = scores, threshold, bins, condition, condition_value, counts
-    arguments = Arguments(groups, selected, measures, data, *subset, *pool, selected_counts, missing)
-    return _run(arguments, by, arguments.way_name("selected=, top_k= or selected_counts="), by_group)
+    given = Arguments(
+        groups, selected, measures, data, selected_value, None, top_k, ties,
+        scores, threshold, bins, condition, condition_value, counts, selected_counts, missing,
+    )  # fmt: skip
+    return _run(given, by, given.way_name("selected=, top_k= or selected_counts="), by_group)
 
 
 def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
-    arguments, plan, summary = given, given.plan(), None
+    arguments, plan, summary, by_group = given, given.plan(), None, bool(by_group)
     if by is None:
         raise InputError("by is None, but must be the column, or columns, to split the items by")
     if given.data is not None and is_engine(given.data):
@@ -77,15 +80,13 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
         summary = summarize(given, plan, way, by)
         refuse_unmatched(summary.unmatched)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
-    source, attributes = arguments.source(plan, ranks=way == "top_k")
+    source, attributes = arguments.source(plan, way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
     arrays, labels, tally, kept, unassigned = _core.audit_strata(
-        source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, bool(by_group)
+        source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, by_group
     )
     refuse_unmatched(arguments.unmatched(tally))
     strata = Strata(labels, by_attributes, kept, unassigned, bool(way))
     if summary and len(summary.tied):
         arrays = *arrays[:3], summary.tied.astype("int64")
-    settings = given.settings()
-    settings["within" if way else "parts"] = list(by_attributes)
-    return Batch(arrays, Report(tally, attributes, given.missing, plan, [], 0, settings), strata, bool(by_group))
+    return Batch(arrays, (tally, attributes, given.missing, plan, [], 0, given.settings()), strata, by_group)

@@ -69,10 +69,8 @@ impl<'a> Arranged<'a> {
         let (census, groups) = (Census::of(whole), whole.groups.labelled);
         let work = request.work(strata, 3 * self.items.length, groups);
         // Each piece keeps totals of its own, which with many groups are large.
-        let pieces = match whole.counts.counts.len() > 1 << 14 {
-            true => vec![0..strata / 2, strata / 2..strata],
-            false => threads::pieces(strata, work),
-        };
+        let most_work = if whole.counts.counts.len() > 1 << 14 { threads::WORK_FOR_TWO } else { usize::MAX };
+        let pieces = threads::pieces(strata, work.min(most_work));
         let pieces = request.fill(pieces, groups, work, |share| self.audit_share(&census, share));
         let outside = (strata..self.order.labels.rows()).map(|stratum| self.rows(stratum));
         let outside = outside.flat_map(|rows| (0..rows.len()).map(move |index| rows.get(index)));

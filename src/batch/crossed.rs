@@ -1,7 +1,11 @@
 //! Audits strata from a table of groups that one pass kept for each.
 
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+
 use super::sheet::Sheets;
-use super::tile::Tile;
+use super::tile::{Side, Tile};
 use super::{Request, Share, Strata};
 use crate::count::{Crossed, Entry, Source};
 use crate::error::Result;
@@ -35,21 +39,44 @@ fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> 
     for strata in runs(share.subsets.clone(), tile.capacity()) {
         vectorized!(simd => {
             tile.clear(simd, strata.len());
-            for (strata, (mut subsets, mut pools)) in runs(strata.clone(), LANES).zip(tile.bands()) {
-                crossed.each_in_lanes(simd, &mut cursor, strata, #[inline(always)] |Entry { row, class, sides: [all, selected] }| {
-                    match &mut pools {
-                        Some(pools) => {
-                            pools.add(simd, row, class, all);
-                            subsets.add(simd, row, class, selected);
-                        }
-                        None => subsets.add(simd, row, class, all),
+            let only_groups = tile.detail.is_none();
+            for (strata, (subsets, pools)) in runs(strata.clone(), LANES).zip(tile.bands()) {
+                match pools {
+                    // Known to the compiler, the commonest shape has far less to check for each entry.
+                    Some(pools) if only_groups => {
+                        fill(simd, crossed, &mut cursor, strata, subsets.only_groups(), Some(pools.only_groups()))
                     }
-                });
+                    _ => fill(simd, crossed, &mut cursor, strata, subsets, pools),
+                }
             }
         });
         tile.measure(strata.len(), share)?;
     }
     Ok(())
+}
+
+#[inline(always)]
+fn fill<S: Simd>(
+    simd: S,
+    crossed: &Crossed,
+    cursor: &mut [usize],
+    strata: Range<usize>,
+    mut subsets: Side,
+    mut pools: Option<Side>,
+) {
+    crossed.each_in_lanes(
+        simd,
+        cursor,
+        strata,
+        #[inline(always)]
+        |Entry { row, class, sides: [all, selected] }| match &mut pools {
+            Some(pools) => {
+                pools.add(simd, row, class, all);
+                subsets.add(simd, row, class, selected);
+            }
+            None => subsets.add(simd, row, class, all),
+        },
+    );
 }
 
 fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result<()> {

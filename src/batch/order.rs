@@ -59,7 +59,7 @@ impl Order {
         let shares: Vec<_> = runs(0..places.len(), places.len().div_ceil(threads::cap().min(4))).collect();
         let spans: Vec<_> =
             shares.iter().map(|share| places[share.start].start as usize..places[share.end - 1].end as usize).collect();
-        let jobs = shares.into_iter().zip(threads::with_outputs(&spans, &mut rows)).collect();
+        let jobs = shares.into_iter().zip(threads::with_outputs(spans.into_iter(), &mut rows));
         threads::map(jobs, 2 * strata.len(), |(share, (span, out)): (Range<usize>, (Range<usize>, &mut [u32]))| {
             let mut next: Vec<u32> =
                 places[share.clone()].iter().map(|place| place.start - span.start as u32).collect();

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Limit, Result};
+use crate::machine::threads::Pieces;
 use crate::machine::unwritten::Unwritten;
 use crate::machine::{memory, threads};
 use crate::measure::{Comparison, Measure, Undefined};
@@ -16,10 +17,9 @@ pub struct Request<'a> {
 
 #[derive(Debug)]
 pub struct Batch {
-    /// For each measure, its value for every subset.
-    pub values: Vec<Vec<f64>>,
-    /// For each measure, subsets x groups. They are empty unless they were asked for.
-    pub metrics: Vec<Vec<f64>>,
+    /// For each measure, its value for every subset, and its metrics as subsets x groups. Those are
+    /// empty unless they were asked for.
+    pub measures: Vec<[Vec<f64>; 2]>,
     pub sizes: Vec<u64>,
     /// How many items tie at each top-k's cut. It may be empty if none do.
     pub tied: Vec<u64>,
@@ -46,29 +46,29 @@ impl Request<'_> {
     /// Runs `task` on a share for each piece of the subsets. The pieces cover them, in order.
     pub(super) fn fill<T: Send>(
         self,
-        pieces: Vec<Range<usize>>,
+        pieces: impl Pieces,
         groups: usize,
         work: usize,
         task: impl Fn(&mut Share) -> Result<T> + Sync,
     ) -> Result<(Batch, Vec<T>)> {
-        let (subsets, each) = (pieces.last().map_or(0, |piece| piece.end), if self.by_group { groups } else { 0 });
-        Limit::ResultValues.check(subsets.saturating_mul(self.measures.len() * each.max(1)))?;
-        let arrays = |length| self.measures.iter().map(|_| Unwritten::new(length)).collect::<Result<Vec<_>>>();
-        let (mut values, mut metrics) = (arrays(subsets)?, arrays(subsets * each)?);
-        let mut sizes = Unwritten::new(subsets)?;
-
-        let mut measures: Vec<_> = values.iter_mut().zip(&mut metrics).map(|(a, b)| (a.whole(), b.whole())).collect();
+        let (subsets, each) = (pieces.clone().map(|piece| piece.len()).sum(), if self.by_group { groups } else { 0 });
+        Limit::ResultValues.check(usize::saturating_mul(subsets, self.measures.len() * each.max(1)))?;
+        let (mut arrays, mut sizes) = (Vec::with_capacity(self.measures.len()), Unwritten::new(subsets)?);
+        for _ in self.measures {
+            arrays.push([Unwritten::new(subsets)?, Unwritten::new(subsets * each)?]);
+        }
+        let mut measures: Vec<_> = arrays.iter_mut().map(|both| both.each_mut().map(Unwritten::whole)).collect();
         let mut all_sizes = sizes.whole();
         let job = |subsets: Range<usize>| {
-            let measures = measures.iter_mut().map(|(a, b)| (a.take(subsets.len()), b.take(subsets.len() * each)));
+            let measures = measures.iter_mut().map(|[a, b]| [a.take(subsets.len()), b.take(subsets.len() * each)]);
             (measures.collect::<Vec<_>>(), all_sizes.take(subsets.len()), subsets)
         };
-        let results = threads::map(pieces.into_iter().map(job).collect(), work, |(measures, sizes, subsets)| {
-            let measures = measures.into_iter().map(|(values, metrics)| (values.zeroed(), metrics.zeroed())).collect();
+        let results = threads::map(pieces.map(job), work, |(mut measures, sizes, subsets)| {
+            let measures = measures.drain(..).map(|[values, metrics]| (values.zeroed(), metrics.zeroed())).collect();
             task(&mut Share { request: self, subsets, groups, filled: 0, measures, sizes: sizes.zeroed() })
         })?;
-        let [values, metrics] = [values, metrics].map(|arrays| arrays.into_iter().map(Unwritten::finish).collect());
-        Ok((Batch { values, metrics, sizes: sizes.finish(), tied: Vec::new() }, results))
+        let measures = arrays.drain(..).map(|both| both.map(Unwritten::finish)).collect();
+        Ok((Batch { measures, sizes: sizes.finish(), tied: Vec::new() }, results))
     }
 }
 

@@ -8,8 +8,7 @@ use super::arranged::Arranged;
 use super::order::Order;
 use super::{Batch, Request, crossed};
 use crate::column::Column;
-use crate::count::{Crossed, Flags, Leaders, Missing, Room, Selection, Source, Ties};
-use crate::encode::Coder;
+use crate::count::{Crossed, Flags, Leaders, Missing, Room, Selection, Source, Ties, likely_cells};
 use crate::error::{Error, Result};
 use crate::tally::{ALL, Groups, Population, Tally};
 
@@ -77,10 +76,9 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
 fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
     // Cells with sums are four times the size, which tells once the table outgrows the cache.
     let most = if source.layout.sums { source.rows().max(1 << 19) } else { usize::MAX };
-    let room = Room { cells: (4 * source.rows()).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
-    // A coder's first guess at integer labels saves starting a pass that would run out of room.
-    let guess = |column| (Coder::new(column, 0..source.rows(), source.rows()).size() - 1).max(1);
-    let cells = || by.iter().chain(source.groups).map(guess).fold(source.layout.classes(), usize::saturating_mul);
+    let room = Room { cells: (16 * source.rows()).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
+    // A guess saves starting a pass that would run out of room.
+    let cells = || likely_cells(source, by, 0..source.rows());
     if source.weights.is_some() || (source.rows() >= 1 << 16 && cells() > room.cells / selection.sides()) {
         return Ok(None);
     }

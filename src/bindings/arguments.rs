@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
 use super::arrays::{Held, optional};
@@ -81,14 +81,14 @@ impl Named<'_> {
 
 /// Groups, scores, condition, the condition's value, counts, score totals, layout and `missing`.
 pub struct SourceArgument<'py>(
-    Named<'py>,
-    Option<Held<'py>>,
-    Option<Held<'py>>,
-    Option<Label<'static>>,
-    Option<Held<'py>>,
-    Option<Held<'py>>,
-    Bound<'py, PyLayout>,
-    Missing,
+    pub Named<'py>,
+    pub Option<Held<'py>>,
+    pub Option<Held<'py>>,
+    pub Option<Label<'static>>,
+    pub Option<Held<'py>>,
+    pub Option<Held<'py>>,
+    pub Bound<'py, PyLayout>,
+    pub Missing,
 );
 
 /// Not derived, as that would turn an `InputError` from a field into a `TypeError`.
@@ -101,37 +101,7 @@ impl<'py> FromPyObject<'_, 'py> for SourceArgument<'py> {
     }
 }
 
-impl<'py> SourceArgument<'py> {
-    /// The pool and the subset that some columns make, by their arguments' names. `None` unless they
-    /// are plain arrays, or a plain `top_k`.
-    pub fn of_arrays(
-        groups: Named<'py>,
-        selected: &Bound<'py, PyAny>,
-        options: &Bound<'py, PyDict>,
-        layout: Bound<'py, PyLayout>,
-    ) -> PyResult<Option<(Self, Way<'py>)>> {
-        let (mut scores, mut condition, mut counts, mut way) = (None, None, None, Way::Nothing);
-        if !selected.is_none() {
-            let Some(flags) = Held::native(selected)? else { return Ok(None) };
-            way = Way::Flags(flags, None);
-        }
-        for (name, column) in options {
-            match (name.cast::<PyString>()?.to_str()?, Held::native(&column)?) {
-                ("scores", Some(held)) => scores = Some(held),
-                ("condition", Some(held)) => condition = Some(held),
-                ("counts", Some(held)) => counts = Some(held),
-                ("indices", Some(held)) => way = Way::Positions(held),
-                ("selected_counts", Some(held)) => way = Way::Counts(held),
-                ("top_k", _) if column.is_exact_instance_of::<PyInt>() => match column.extract() {
-                    Ok(k) => way = Way::Top(k, Ties::First),
-                    Err(_) => return Ok(None),
-                },
-                _ => return Ok(None),
-            }
-        }
-        Ok(Some((Self(groups, scores, condition, None, counts, None, layout, Missing::Exclude), way)))
-    }
-
+impl SourceArgument<'_> {
     pub fn with<T>(&self, body: impl FnOnce(&Source) -> PyResult<T>) -> PyResult<T> {
         let Self(groups, scores, condition, wanted, counts, totals, layout, missing) = self;
         let (scores, condition) = (optional(scores, "scores")?, optional(condition, "condition")?);

@@ -31,6 +31,13 @@ impl<'py> Array<'py> {
         Ok(Self { item: (dtype.kind(), dtype.itemsize()), length: object.len(), object })
     }
 
+    /// `None` unless it is a plain array of float64.
+    pub fn of_floats(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
+        let array = object.cast_exact::<PyUntypedArray>().ok().map(|array| (array, array.dtype()));
+        let floats = array.filter(|(_, dtype)| (dtype.kind(), dtype.itemsize()) == (b'f', 8));
+        floats.map(|(array, dtype)| Self::new(array, dtype)).transpose()
+    }
+
     #[cold]
     fn copied(object: &Bound<'py, PyUntypedArray>) -> PyResult<Bound<'py, PyUntypedArray>> {
         let native = object.dtype().call_method1("newbyteorder", ("=",))?;
@@ -77,6 +84,11 @@ impl Array<'_> {
     /// All the items, whatever the shape.
     pub fn floats(&self) -> PyResult<&[f64]> {
         if self.item == (b'f', 8) { Ok(self.slice()) } else { Err(PyTypeError::new_err("needs an array of float64")) }
+    }
+
+    pub fn positions(&self) -> PyResult<&[usize]> {
+        let fits = self.item == (b'u', size_of::<usize>());
+        if fits { Ok(self.slice()) } else { Err(PyTypeError::new_err("needs an array of uintp")) }
     }
 
     pub fn shape(&self) -> &[usize] {

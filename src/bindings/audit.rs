@@ -3,9 +3,9 @@
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
 use numpy::{Element, IntoPyArray, PyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::PyList;
 
-use super::arguments::{self, Named, PyLayout, SourceArgument, Way};
+use super::arguments::{self, Named, SourceArgument, Way};
 use super::arrays::Held;
 use super::run;
 use super::tally::{PyGroups, PyTally};
@@ -13,6 +13,7 @@ use crate::batch::{self, Batch, Chosen, Request};
 use crate::column::{Bounds, Column};
 use crate::count::{self, Cut, Flags, Missing, Room, Scan, Selection, Source};
 use crate::error::{Error, Fault};
+use crate::measure::Comparison;
 use crate::tally;
 
 /// The tally of one subset, the measures' values, and how many items tie at a top-k's cut.
@@ -25,58 +26,53 @@ pub fn audit(
 ) -> PyResult<(PyTally, Vec<f64>, usize)> {
     source.with(|source| {
         let measures = arguments::measures(measures, source.layout)?;
-        let finish = |selection| {
-            let tally = source.tally(selection)?;
-            let values =
-                tally.compare(|comparison| measures.iter().map(|&measure| comparison.value(measure)).collect())?;
-            Ok((PyTally(tally), values, if let Selection::Top(cut) = selection { cut.tied } else { 0 }))
-        };
-        let rows = source.rows();
-        match &way {
-            Way::Flags(held, wanted) => {
-                let flags = Flags { column: &held.column("selected")?, wanted: wanted.as_ref() };
-                run(py, rows, || finish(Selection::Flags(flags)))
-            }
-            Way::Counts(held) => {
-                let column = &held.column("selected_counts")?;
-                run(py, rows, || finish(Selection::Counts(column)))
-            }
-            Way::Positions(held) => {
-                let positions = &held.column("indices")?;
-                let bits = run(py, positions.len(), || batch::position_flags(positions, rows))?;
-                let column = &Column::of_bits("indices", bytemuck::cast_slice(&bits), rows);
-                run(py, rows, || finish(Selection::Flags(Flags { column, wanted: None })))
-            }
-            &Way::Top(k, ties) => {
-                let scores = source.required_scores()?;
-                scores.expect_length(rows)?;
-                run(py, rows, || finish(Selection::Top(Cut::of_column(scores, k, ties)?)))
-            }
-            Way::Ids(_) | Way::Nothing => Err(Error::Invalid("no subset was given").into()),
-        }
+        audit_with(py, source, &way, |found| measures.iter().map(|&measure| found.value(measure)).collect())
     })
 }
 
-/// As `audit`, straight from a call's own arguments, whose names are known to fit together. `None`
-/// if their values need interpreting, or there are no items.
-#[pyfunction]
-#[pyo3(signature = (groups, selected, options, layout, measures, /))]
-pub fn audit_arrays<'py>(
-    groups: Named<'py>,
-    selected: &Bound<'py, PyAny>,
-    options: &Bound<'py, PyDict>,
-    layout: Bound<'py, PyLayout>,
-    measures: &[u8],
-) -> PyResult<Option<(PyTally, Vec<f64>, usize)>> {
-    let Some((source, way)) = SourceArgument::of_arrays(groups, selected, options, layout)? else { return Ok(None) };
-    Ok(Some(audit(options.py(), source, way, measures)?).filter(|(tally, ..)| tally.0.population.groups.rows() > 0))
+/// The same with whatever `read` makes of the subset in place of the values.
+pub fn audit_with<T: Send>(
+    py: Python<'_>,
+    source: &Source,
+    way: &Way,
+    read: impl Fn(&Comparison) -> T + Sync,
+) -> PyResult<(PyTally, T, usize)> {
+    let rows = source.rows();
+    let (bits, column);
+    let selection = match way {
+        Way::Flags(held, wanted) => {
+            column = held.column("selected")?;
+            Selection::Flags(Flags { column: &column, wanted: wanted.as_ref() })
+        }
+        Way::Counts(held) => {
+            column = held.column("selected_counts")?;
+            Selection::Counts(&column)
+        }
+        Way::Positions(held) => {
+            let positions = &held.column("indices")?;
+            bits = run(py, positions.len(), || batch::position_flags(positions, rows))?;
+            column = Column::of_bits("indices", bytemuck::cast_slice(&bits), rows);
+            Selection::Flags(Flags { column: &column, wanted: None })
+        }
+        &Way::Top(k, ties) => {
+            let scores = source.required_scores()?;
+            scores.expect_length(rows)?;
+            Selection::Top(run(py, rows, || Cut::of_column(scores, k, ties))?)
+        }
+        Way::Ids(_) | Way::Nothing => return Err(Error::Invalid("no subset was given").into()),
+    };
+    run(py, rows, || {
+        let tally = source.tally(selection)?;
+        let values = tally.compare(&read)?;
+        Ok((PyTally(tally), values, if let Selection::Top(cut) = selection { cut.tied } else { 0 }))
+    })
 }
 
 /// Each measure's values, each measure's flat metrics if there are any, subset sizes, and ties if there are any.
-pub type BatchArrays<'py> = (Vec<Frozen<'py, f64>>, Vec<Frozen<'py, f64>>, Frozen<'py, i64>, Option<Frozen<'py, i64>>);
+pub type BatchArrays<'py> = (Bound<'py, PyList>, Bound<'py, PyList>, Frozen<'py, i64>, Option<Frozen<'py, i64>>);
 type Frozen<'py, T> = Bound<'py, PyArray1<T>>;
 
-pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batch) -> BatchArrays<'_> {
+pub fn batch_arrays(py: Python<'_>, Batch { measures, sizes, tied }: Batch) -> PyResult<BatchArrays<'_>> {
     fn frozen<T: Element>(py: Python<'_>, entries: Vec<T>) -> Frozen<'_, T> {
         let array = entries.into_pyarray(py);
         // SAFETY: the array is new, so nothing else has seen its flags. The safe way to do this
@@ -85,12 +81,14 @@ pub fn batch_arrays(py: Python<'_>, Batch { values, metrics, sizes, tied }: Batc
         array
     }
     let signed = |counts| frozen(py, bytemuck::cast_vec::<u64, i64>(counts));
-    (
-        values.into_iter().map(|values| frozen(py, values)).collect(),
-        metrics.into_iter().filter(|metrics| !metrics.is_empty()).map(|metrics| frozen(py, metrics)).collect(),
-        signed(sizes),
-        (!tied.is_empty()).then(|| signed(tied)),
-    )
+    let (values, metrics) = (PyList::empty(py), PyList::empty(py));
+    for [own, by_group] in measures {
+        values.append(frozen(py, own))?;
+        if !by_group.is_empty() {
+            metrics.append(frozen(py, by_group))?;
+        }
+    }
+    Ok((values, metrics, signed(sizes), (!tied.is_empty()).then(|| signed(tied))))
 }
 
 type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Option<Vec<usize>>, u64);
@@ -127,7 +125,7 @@ pub fn audit_strata<'py>(
         by.with("by", |by| run(py, source.rows(), || batch::audit_strata(source, by, chosen, request)))
     })?;
     Ok((
-        batch_arrays(py, strata.batch),
+        batch_arrays(py, strata.batch)?,
         PyGroups(strata.labels),
         PyTally(strata.pooled),
         strata.kept,

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyFloat;
 
 use super::arrays::Array;
 use super::run;
@@ -79,13 +80,17 @@ impl PairScan {
     }
 }
 
+/// A float for two distributions, or an array for two arrays with one per row. `None` unless they
+/// are plain float64 arrays, shaped alike.
 #[pyfunction]
-pub fn statistical_distances<'py>(
-    py: Python<'py>,
-    p: Array,
-    q: Array,
-    width: usize,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (p, q) = (p.floats()?, q.floats()?);
-    Ok(run(py, p.len(), || lipschitz::statistical_distances(p, q, width))?.into_pyarray(py))
+#[pyo3(signature = (p, q, /))]
+pub fn statistical_distance<'py>(p: &Bound<'py, PyAny>, q: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let (py, Some(p), Some(q)) = (p.py(), Array::of_floats(p)?, Array::of_floats(q)?) else { return Ok(None) };
+    let width = match *p.shape() {
+        [width] | [_, width] if width > 0 && p.shape() == q.shape() => width,
+        _ => return Ok(None),
+    };
+    let (is_one, p, q) = (p.shape().len() == 1, p.floats()?, q.floats()?);
+    let distances = run(py, p.len(), || lipschitz::statistical_distances(p, q, width))?;
+    Ok(Some(if is_one { PyFloat::new(py, distances[0]).into_any() } else { distances.into_pyarray(py).into_any() }))
 }

@@ -7,6 +7,7 @@ mod audit;
 mod lipschitz;
 mod objects;
 mod pool;
+mod shortcut;
 mod tally;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,11 +72,13 @@ mod core_module {
         arguments::PyLayout,
         arrays::is_native,
         arrow::ArrowColumn,
-        audit::{all_within, audit, audit_arrays, audit_strata, distinct, equal_width_edges, numbers, score_range},
-        lipschitz::{PairScan, statistical_distances},
+        audit::{all_within, audit, audit_strata, distinct, equal_width_edges, numbers, score_range},
+        lipschitz::{PairScan, statistical_distance},
         objects::{code_text, factorize, pack_text, unbox},
-        pool::PyPool,
-        regular_lines, set_threads, step_down_cpu,
+        pool::{PyPool, progression},
+        regular_lines, set_threads,
+        shortcut::Shortcut,
+        step_down_cpu,
         tally::{PyGroups, PyTally},
     };
     use crate::{limits, measure::Measure};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use super::arguments::{self, SourceArgument, Way};
-use super::arrays::{Held, optional};
+use super::arrays::{Array, Held, optional};
 use super::audit::{BatchArrays, batch_arrays};
 use super::run;
 use super::tally::PyTally;
@@ -14,6 +14,8 @@ use crate::batch::{Members, Pool, Request, Subsets};
 use crate::count::Flags;
 use crate::encode::Label;
 use crate::error::{Error, Result};
+use crate::machine::cpu::vectorized;
+use crate::machine::memory;
 use crate::tally::{Counts, Tally};
 
 #[pyclass(frozen, name = "Pool", module = "fins_rs._core")]
@@ -59,17 +61,14 @@ impl PyPool {
         &self,
         py: Python<'py>,
         way: Way,
-        marks: PyReadonlyArray1<usize>,
+        marks: Array,
         measures: &[u8],
         by_group: bool,
     ) -> PyResult<BatchArrays<'py>> {
-        let (measures, marks) = (arguments::measures(measures, &self.0.population().layout)?, marks.as_slice()?);
+        let (measures, marks) = (arguments::measures(measures, &self.0.population().layout)?, marks.positions()?);
         let request = Request { measures: &measures, by_group };
         let work = marks.len().saturating_mul(64);
-        Ok(batch_arrays(
-            py,
-            self.with_subsets(py, &way, Some(marks), work, |subsets| self.0.audit_many(subsets, request))?,
-        ))
+        batch_arrays(py, self.with_subsets(py, &way, Some(marks), work, |subsets| self.0.audit_many(subsets, request))?)
     }
 
     /// What a copy of the pool can be built from.
@@ -111,4 +110,16 @@ impl PyPool {
         };
         run(py, work.saturating_add(self.0.items_in(subsets)), || audit(subsets))
     }
+}
+
+/// `count` positions or cut-offs, a step apart. NumPy's `arange` takes five times as long.
+#[pyfunction]
+#[pyo3(signature = (first, step, count, /))]
+pub fn progression(py: Python<'_>, first: usize, step: isize, count: usize) -> PyResult<Bound<'_, PyArray1<usize>>> {
+    let mut terms = memory::with_capacity(count)?;
+    vectorized!(terms.extend((0..count).map(
+        #[inline(always)]
+        move |index| first.wrapping_add(index.wrapping_mul(step as usize))
+    )));
+    Ok(terms.into_pyarray(py))
 }

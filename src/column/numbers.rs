@@ -140,7 +140,7 @@ impl<'a> Column<'a> {
     pub fn copy_numbers(&'a self, bounds: Bounds) -> Result<Vec<f64>> {
         let mut numbers = memory::zeroed(self.len())?;
         let reader = NumberReader::new(self, bounds);
-        let jobs = threads::with_outputs(&threads::pieces(self.len(), self.len()), &mut numbers);
+        let jobs = threads::with_outputs(threads::pieces(self.len(), self.len()), &mut numbers);
         threads::map(jobs, self.len(), |(rows, out)| {
             runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)).try_for_each(|(block, out)| {
                 interrupt::checkpoint(block.len())?;

@@ -13,7 +13,7 @@ use super::{Selection, Source, kernels};
 use crate::column::Column;
 use crate::encode::Grouper;
 use crate::error::Result;
-use crate::machine::cpu::{transpose, vectorized};
+use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, memory, threads};
 use crate::tally::{Groups, Tally};
 
@@ -31,7 +31,7 @@ struct Part {
     table: Table,
     /// The cells per stratum.
     run: usize,
-    /// Each stratum that occurs, in order, with its code.
+    /// Each stratum that occurs, in order, with where its cells start.
     strata: Vec<(u32, u32)>,
     /// Where in a stratum's cells those of the first group with any items start.
     first: usize,
@@ -86,20 +86,21 @@ impl<'a> Crossing<'a> {
 impl Crossed {
     pub fn new<'a>(source: &Source<'a>, by: &'a [Column<'a>], selection: Selection<'a>, room: Room) -> Result<Self> {
         let (classes, sides) = (source.layout.classes(), selection.sides());
-        let pieces = count_pieces(source, by, selection, room)?;
+        let mut pieces = count_pieces(source, by, selection, room)?;
         let coded = pieces.iter().filter_map(|piece| Some((&piece.crossing.as_ref()?.by, piece.occupied.as_slice())));
         let (strata, targets) = Groups::of_codes(coded, by.len(), false)?;
 
-        let (mut targets, mut parts, mut groupers) = (targets.into_iter(), Vec::new(), Vec::<Grouper>::new());
-        for Piece { table, occupied, crossing, keyer, .. } in pieces {
-            let mut strata = memory::with_capacity(occupied.len())?;
-            strata.extend(occupied.iter().zip(&mut targets).map(|(&code, stratum)| (stratum, code)));
-            let run = crossing.map_or(0, |crossing| crossing.radix) * classes * sides;
+        let (mut targets, mut parts) = (targets.as_slice(), Vec::with_capacity(pieces.len()));
+        for Piece { table, occupied, crossing, .. } in &mut pieces {
+            let run = crossing.as_ref().map_or(0, |crossing| crossing.radix) * classes * sides;
+            let (mut strata, own) = (memory::with_capacity(occupied.len())?, targets.split_off(..occupied.len()));
+            let starts = occupied.iter().map(|&code| code * run as u32);
+            vectorized!(strata.extend(own.unwrap_or_default().iter().copied().zip(starts)));
+            let table = std::mem::replace(table, Table::new(false));
             parts.push(Part { table, run, strata, first: 0, places: Vec::new() });
-            groupers.push(keyer.grouper);
         }
         let work = parts.iter().map(|part| part.strata.len() * part.run / 4).sum();
-        let totals = threads::map(parts.iter_mut().collect(), work, |part| {
+        let totals = threads::map(&mut parts, work, |part| {
             let pairs = part.strata.iter().zip(part.strata.iter().skip(1));
             if !vectorized!(pairs.fold(true, |all, (one, next)| all & (one.0 < next.0))) {
                 part.strata.sort_unstable();
@@ -107,12 +108,11 @@ impl Crossed {
             let whole = part.total()?;
             Ok((whole.occupied(classes * sides)?, whole))
         })?;
-        let (codes, tables): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
-
-        let (groups, rows) = groups_of(source, groupers.iter().zip(codes.iter().map(Vec::as_slice)))?;
+        let codes = totals.iter().map(|(codes, _)| codes.as_slice());
+        let (groups, rows) = groups_of(source, pieces.iter().map(|piece| &piece.keyer.grouper).zip(codes.clone()))?;
         Room::GROUPS.check(groups.rows(), classes * sides)?;
         let mut next_row = rows.iter().copied();
-        for (part, codes) in parts.iter_mut().zip(&codes).filter(|(_, codes)| !codes.is_empty()) {
+        for (part, codes) in parts.iter_mut().zip(codes.clone()).filter(|(_, codes)| !codes.is_empty()) {
             let (first, last) = (codes[0] as usize, codes[codes.len() - 1] as usize);
             (part.first, part.places) = (first * classes * sides, vec![None; (last + 1 - first) * classes]);
             for (&code, row) in codes.iter().zip(&mut next_row) {
@@ -120,17 +120,12 @@ impl Crossed {
                 places.zip(0..).for_each(|(place, class)| *place = Some((row, class)));
             }
         }
-        let tally = |groups, tables: Vec<Table>| {
-            add_up(source, groups, tables.iter().zip(codes.iter().map(Vec::as_slice)), &rows, sides)
-        };
         let mut assigned = None;
         if strata.labelled < strata.rows() {
-            assigned = Some(tally(
-                groups.clone(),
-                threads::map(parts.iter_mut().collect(), work, |part| part.keep(strata.labelled).total())?,
-            )?);
+            let tables = threads::map(&mut parts, work, |part| part.keep(strata.labelled).total())?;
+            assigned = Some(add_up(source, groups.clone(), tables.iter().zip(codes.clone()), &rows, sides)?);
         }
-        let whole = tally(groups, tables)?;
+        let whole = add_up(source, groups, totals.iter().map(|(_, table)| table).zip(codes), &rows, sides)?;
         Ok(Self { strata, whole, assigned, parts, sides })
     }
 
@@ -151,7 +146,7 @@ impl Crossed {
             while let Some(([start], _)) = part.runs(next, stratum..stratum + 1) {
                 with_cells!(&part.table, cells => for (index, &place) in part.places.iter().enumerate() {
                     if let Some((row, class)) = place {
-                        let sides = both_sides(cells, start + index * self.sides, self.sides);
+                        let sides = both_sides(cells, start + part.first + index * self.sides, self.sides);
                         visit(Entry { row: row as usize, class: class as usize, sides });
                     }
                 });
@@ -181,30 +176,29 @@ impl Crossed {
 }
 
 impl Part {
-    /// Where the `places` of each of these strata start, and a bit for those that have any. `None` if none has.
+    /// Where the cells of each of these strata start, and a bit for those that have any. `None` if none has.
     #[inline(always)]
     fn runs<const N: usize>(&self, next: &mut usize, strata: Range<usize>) -> Option<([usize; N], u64)> {
         let (mut starts, mut found) = ([0; N], 0);
-        let start = |code: u32| code as usize * self.run + self.first;
         if let Some(all) = self.strata[*next..].first_chunk::<N>()
             && strata.len() == N
             && (0..N).fold(true, |each, lane| each & (all[lane].0 == (strata.start + lane) as u32))
         {
             *next += N;
-            (0..N).for_each(|lane| starts[lane] = start(all[lane].1));
+            (0..N).for_each(|lane| starts[lane] = all[lane].1 as usize);
             return Some((starts, (1 << N) - 1));
         }
-        while let Some(&(stratum, code)) = self.strata.get(*next)
+        while let Some(&(stratum, start)) = self.strata.get(*next)
             && let lane = (stratum as usize).wrapping_sub(strata.start)
             && lane < strata.len()
             && found >> lane & 1 == 0
         {
-            (starts[lane], found, *next) = (start(code), found | 1 << lane, *next + 1);
+            (starts[lane], found, *next) = (start as usize, found | 1 << lane, *next + 1);
         }
         (found != 0).then_some((starts, found))
     }
 
-    /// Loads eight numbers of each stratum at a time, and turns them into a vector for each number.
+    /// Visits the entries of the strata that `runs` found.
     #[inline(always)]
     fn each_in_lanes<S: Simd, C: Cell>(
         &self,
@@ -215,12 +209,9 @@ impl Part {
         visit: &mut impl FnMut(Entry<f64x8<S>>),
     ) {
         let (zero, found) = (f64x8::splat(simd, 0.0), mask64x8::from_bitmask(simd, found));
-        for (step, places) in self.places.chunks(8 / (C::WIDTH * sides)).enumerate() {
-            let mut vectors = [zero; 8];
-            for (vector, start) in vectors.iter_mut().zip(starts) {
-                *vector = C::numbers(simd, &cells[start + step * 8 / C::WIDTH..]);
-            }
-            for (place, numbers) in places.iter().zip(transpose(vectors).chunks_exact(C::WIDTH * sides)) {
+        for (step, places) in self.places.chunks(C::IN_VECTOR / sides).enumerate() {
+            let vectors = C::transposed(simd, &cells[self.first + step * C::IN_VECTOR..], starts);
+            for (place, numbers) in places.iter().zip(vectors.as_ref().chunks_exact(C::WIDTH * sides)) {
                 let Some((row, class)) = *place else { continue };
                 let mut both = [[zero; 2]; 2];
                 for (index, &number) in numbers.iter().enumerate() {
@@ -242,8 +233,8 @@ impl Part {
 
     /// Empties the tables of all but the first `strata`.
     fn keep(&mut self, strata: usize) -> &Self {
-        for &(_, code) in self.strata.iter().filter(|&&(stratum, _)| stratum as usize >= strata) {
-            self.table.clear(code as usize * self.run..(code as usize + 1) * self.run);
+        for &(_, start) in self.strata.iter().filter(|&&(stratum, _)| stratum as usize >= strata) {
+            self.table.clear(start as usize..start as usize + self.run);
         }
         self
     }

@@ -172,7 +172,7 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
     each_step: impl Fn(usize),
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
-    if used.len() <= BANKED && steps >= 2 * BANKED {
+    if used.len() <= BANKED && steps >= used.len().max(16) {
         let mut banks = [[C::zeroed(); BANKED]; STREAMS];
         for (step, (keys, inputs)) in
             keys.as_chunks::<STREAMS>().0.iter().zip(inputs.as_chunks::<STREAMS>().0).enumerate()

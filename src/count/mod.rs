@@ -15,7 +15,7 @@ pub use crossed::{Crossed, Entry};
 pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
 pub use leaders::Leaders;
-pub use scan::{Room, Scan};
+pub use scan::{Room, Scan, likely_cells};
 pub use table::Table;
 pub use top_k::{Cut, Ties, ranking};
 pub use weights::{CountReader, Weights};

@@ -10,7 +10,7 @@ use super::piece::Piece;
 use super::table::{Cell, Table, both_sides, with_cells};
 use super::{Missing, Selection, Source, first_unlabelled};
 use crate::column::{Column, Values};
-use crate::encode::Grouper;
+use crate::encode::{Coder, Grouper};
 use crate::error::{Error, Limit, Result};
 use crate::limits;
 use crate::machine::cpu::vectorized;
@@ -64,10 +64,10 @@ impl<'a> Scan<'a> {
         let length = ranges.last().map_or(0, |rows| rows.end);
         Limit::Rows.check(length)?;
         let (mut all, mut targets) = (memory::zeroed(length)?, self.targets.as_slice());
-        let jobs = self.pieces.iter_mut().zip(threads::with_outputs(&ranges, &mut all));
+        let jobs = self.pieces.iter_mut().zip(threads::with_outputs(ranges.into_iter(), &mut all));
         let jobs =
             jobs.map(|(piece, output)| (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output));
-        threads::map(jobs.collect(), self.work + length / 2, |(targets, piece, (rows, out))| {
+        threads::map(jobs, self.work + length / 2, |(targets, piece, (rows, out))| {
             let mut shared: Vec<K> = memory::zeroed(piece.keyer.grouper.size() * classes)?;
             for (&code, &row) in piece.occupied.iter().zip(targets) {
                 let cells = shared[code as usize * classes..][..classes].iter_mut();
@@ -107,7 +107,7 @@ pub(super) fn count_pieces<'a>(
         // A piece's counts must fit 32 bits.
         let length = source.rows().div_ceil(pieces).next_multiple_of(BLOCK).min(1 << 31);
         let room = Room { cells: room.cells / (pieces / 2).max(1), ..room };
-        threads::map(runs(0..source.rows(), length).collect(), work(source, by), |rows| {
+        threads::map(runs(0..source.rows(), length), work(source, by), |rows| {
             Piece::count(source, by, selection, rows, room)
         })
     };
@@ -131,6 +131,12 @@ fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
         Ok(seen.iter().filter(|&&seen| seen).count())
     };
     let groups = || Result::Ok(distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? });
+    if rows < 1 << 20 && !by.is_empty() {
+        // A second table of strata takes long to make and add up, unless the rows are sorted and it has half of them.
+        let work = work(source, by);
+        let is_long = |cost: usize| threads::is_worth_sharing(work.saturating_sub(cost));
+        return Ok(if is_long(0) && is_long(likely_cells(source, by, 0..rows / 2).saturating_mul(2)) { 2 } else { 1 });
+    }
     if rows < 1 << 20 {
         // Work depends on how labels are stored, which should not change a sum's rounding.
         let is_long = if source.layout.sums { rows >= 1 << 16 } else { threads::is_worth_sharing(work(source, by)) };
@@ -139,6 +145,12 @@ fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
     }
     let groups = groups()?;
     Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
+}
+
+/// The cells that these rows take on each side, as far as a first look at integer labels tells.
+pub fn likely_cells(source: &Source, by: &[Column], rows: Range<usize>) -> usize {
+    let labels = |column| (Coder::new(column, rows.clone(), source.rows()).size() - 1).max(1);
+    by.iter().chain(source.groups).map(labels).fold(source.layout.classes(), usize::saturating_mul)
 }
 
 /// About how many nanoseconds one thread would take.
@@ -165,16 +177,16 @@ pub(super) fn groups_of<'a>(
 }
 
 /// Adds up tables, each with its occupied codes. `rows` has the row of each of those in turn.
-pub(super) fn add_up<'t>(
+pub(super) fn add_up<'t, 'c>(
     source: &Source,
     groups: Groups,
-    tables: impl Iterator<Item = (&'t Table, &'t [u32])>,
+    tables: impl Iterator<Item = (&'t Table, &'c [u32])>,
     mut rows: &[u32],
     sides: usize,
 ) -> Result<Tally> {
     let (layout, classes) = (source.layout, source.layout.classes());
     let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?];
-    let mut columns = vec![[0.0; 4]; layout.width()];
+    let mut columns = vec![[0.0; 4]; if layout.width() > 1 { layout.width() } else { 0 }];
     for (table, codes) in tables {
         interrupt::checkpoint(codes.len() * classes)?;
         let places = codes.iter().zip(rows.split_off(..codes.len()).unwrap_or_default());
@@ -187,6 +199,15 @@ pub(super) fn add_up<'t>(
                 let [rest, selected] = cells[code].map(u64::from);
                 (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);
             }
+            continue;
+        }
+        if columns.is_empty() {
+            with_cells!(table, cells => for (code, row) in places {
+                for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)) {
+                    totals.counts[row] += count as i64 as u64;
+                    totals.add_sum(row, sum);
+                }
+            });
             continue;
         }
         with_cells!(table, cells => vectorized!(simd => for (first, row) in places {

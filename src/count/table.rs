@@ -4,11 +4,11 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, u32x8};
+use fearless_simd::{f64x8, u32x16};
 
 use super::kernels;
 use crate::error::{Error, Limit, Result};
-use crate::machine::cpu::{floats, vectorized};
+use crate::machine::cpu::{floats, transpose, vectorized};
 use crate::machine::memory;
 
 pub enum Table {
@@ -31,12 +31,17 @@ pub(super) use with_cells;
 pub trait Cell: Copy + Zeroable {
     /// The numbers in a cell: its count and, if it has one, its sum.
     const WIDTH: usize;
+    /// The cells that fill a vector.
+    const IN_VECTOR: usize = 64 / size_of::<Self>();
 
     fn count(self) -> f64;
     fn sum(self) -> f64;
     fn has_items(self) -> bool;
-    /// The first eight numbers of some cells, with zeros for any that are past the end.
-    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S>;
+    /// Whether any of the cells that fill a vector has items.
+    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool;
+    /// Takes a vector's worth of cells from each start, and gives a vector for each of their numbers.
+    /// Those past the end are 0.
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]>;
 }
 
 impl Cell for u32 {
@@ -58,11 +63,19 @@ impl Cell for u32 {
     }
 
     #[inline(always)]
-    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S> {
-        floats(match cells.first_chunk() {
-            Some(eight) => u32x8::load_array_ref(simd, eight),
-            None => u32x8::load_array(simd, padded(cells)),
-        })
+    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool {
+        u32x16::from_slice(simd, cells).simd_ne(0).any_true()
+    }
+
+    #[inline(always)]
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]> {
+        let vectors: [u32x16<S>; 8] = load_each(simd, cells, starts);
+        let mut out = [f64x8::splat(simd, 0.0); 16];
+        for (out, vector) in out.as_chunks_mut().0.iter_mut().zip(transpose(vectors)) {
+            let (low, high) = vector.split();
+            *out = [floats(low), floats(high)];
+        }
+        out
     }
 }
 
@@ -85,16 +98,36 @@ impl Cell for [f64; 2] {
     }
 
     #[inline(always)]
-    fn numbers<S: Simd>(simd: S, cells: &[Self]) -> f64x8<S> {
-        match cells.as_flattened().first_chunk() {
-            Some(eight) => f64x8::load_array_ref(simd, eight),
-            None => f64x8::load_array(simd, padded(cells.as_flattened())),
-        }
+    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool {
+        f64x8::from_slice(simd, cells.as_flattened()).simd_gt(0.0).to_bitmask() & 0x55 != 0
+    }
+
+    #[inline(always)]
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]> {
+        transpose::<S, f64x8<S>>(load_each(simd, cells.as_flattened(), starts.map(|start| 2 * start)))
     }
 }
 
+#[inline(always)]
+fn load_each<S: Simd, V: SimdBase<S, Element: Default>>(simd: S, numbers: &[V::Element], starts: [usize; 8]) -> [V; 8] {
+    let mut vectors = [V::splat(simd, Default::default()); 8];
+    for (vector, start) in vectors.iter_mut().zip(starts) {
+        let last;
+        let whole = match numbers.get(start..start + V::LEN) {
+            Some(whole) => whole,
+            None => {
+                last = padded(&numbers[start..]);
+                &last[..V::LEN]
+            }
+        };
+        *vector = V::from_slice(simd, whole);
+    }
+    vectors
+}
+
 #[cold]
-fn padded<T: Copy + Default>(numbers: &[T]) -> [T; 8] {
+#[inline(never)]
+fn padded<T: Copy + Default>(numbers: &[T]) -> [T; 16] {
     std::array::from_fn(|index| numbers.get(index).copied().unwrap_or_default())
 }
 
@@ -184,7 +217,7 @@ impl Table {
             // A stride that is known to the compiler unrolls the inner loop.
             1 => occupied(cells, 1, any_items),
             2 => occupied(cells, 2, any_items),
-            ..8 => occupied(cells, stride, any_items),
+            _ if stride < in_vector(cells) => occupied(cells, stride, any_items),
             _ => vectorized!(simd => occupied(cells, stride, #[inline(always)] |cells| any_in_vectors(simd, cells))),
         })
     }
@@ -223,14 +256,17 @@ fn any_items(cells: &[impl Cell]) -> bool {
     cells.iter().fold(false, |any, cell| any | cell.has_items())
 }
 
-/// The same for eight cells or more.
+/// The same for at least a vector's worth of cells.
 #[inline(always)]
 fn any_in_vectors<S: Simd, C: Cell>(simd: S, cells: &[C]) -> bool {
-    // The last vector may overlap the one before it.
-    let (step, counts) = (8 / C::WIDTH, if C::WIDTH == 1 { 0xFF } else { 0x55 });
-    let mut most = C::numbers(simd, &cells[cells.len() - step..]);
-    for cells in cells.chunks_exact(step) {
-        most = most.max(C::numbers(simd, cells));
+    for cells in cells.chunks_exact(C::IN_VECTOR) {
+        if C::any_has_items(simd, cells) {
+            return true;
+        }
     }
-    most.simd_gt(0.0).to_bitmask() & counts != 0
+    C::any_has_items(simd, &cells[cells.len() - C::IN_VECTOR..])
+}
+
+fn in_vector<C: Cell>(_: &[C]) -> usize {
+    C::IN_VECTOR
 }

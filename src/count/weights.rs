@@ -38,7 +38,7 @@ impl<'a> CountReader<'a> {
             return Err(self.column.fault(rows.start + index, Fault::NotACount));
         }
         let pairs = || counts.iter().zip(ceilings.unwrap_or_default());
-        if vectorized!(pairs().filter(|(count, ceiling)| count > ceiling).count()) > 0 {
+        if ceilings.is_some() && vectorized!(pairs().filter(|(count, ceiling)| count > ceiling).count()) > 0 {
             let index = pairs().position(|(count, ceiling)| count > ceiling).unwrap_or(0);
             return Err(self.column.fault(rows.start + index, Fault::AboveCount));
         }

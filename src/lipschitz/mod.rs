@@ -7,6 +7,7 @@
 mod outcomes;
 mod space;
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -62,16 +63,26 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn absorb(&mut self, other: Self, keep: usize) {
-        self.smallest_constant = self.smallest_constant.max(other.smallest_constant);
-        self.worst.extend(other.worst);
+    fn absorb(&mut self, others: Vec<Self>, keep: usize) {
+        for other in others {
+            self.smallest_constant = self.smallest_constant.max(other.smallest_constant);
+            self.worst.extend(other.worst);
+        }
         self.trim(keep);
+        self.worst.sort_unstable_by(worst_first);
     }
 
+    /// Keeps the worst pairs. If there are enough, the mildest of them comes last.
     fn trim(&mut self, keep: usize) {
-        self.worst.sort_by(|a, b| b.excess.total_cmp(&a.excess).then(a.pair.cmp(&b.pair)));
+        if (1..=self.worst.len()).contains(&keep) {
+            self.worst.select_nth_unstable_by(keep - 1, worst_first);
+        }
         self.worst.truncate(keep);
     }
+}
+
+fn worst_first(one: &Violation, other: &Violation) -> Ordering {
+    other.excess.total_cmp(&one.excess).then_with(|| one.pair.cmp(&other.pair))
 }
 
 impl Test<'_> {
@@ -81,7 +92,7 @@ impl Test<'_> {
         let features = if let Distances::Features(space) = self.distances { space.width() } else { 4 };
         let columns = features + self.outcomes.width();
         let work = rows.len() * (self.people - rows.start) * (columns + 8) / 32;
-        let bands = threads::map(runs(rows, BAND).collect(), work, |band| {
+        let bands = threads::map(runs(rows, BAND), work, |band| {
             let mut scan = Band::new(self, found);
             for tile in runs((band.start + 1) / LANES..self.people.div_ceil(LANES), TILE) {
                 interrupt::checkpoint(band.len() * tile.len() * columns)?;
@@ -89,7 +100,7 @@ impl Test<'_> {
             }
             Ok(scan.found)
         })?;
-        bands.into_iter().for_each(|band| found.absorb(band, self.keep));
+        found.absorb(bands, self.keep);
         Ok(())
     }
 
@@ -175,6 +186,7 @@ impl<'a> Band<'a> {
         counts[tile.start * LANES..]
             .iter()
             .zip(theirs)
+            .filter(|&(_, more)| more > 0)
             .for_each(|(count, more)| _ = count.fetch_add(more as u32, Relaxed));
     }
 

@@ -37,7 +37,7 @@ pub(super) fn check_outcomes(name: &str, rows: &[f64], width: usize, whole: bool
 /// The total variation distance between each row of `p` and that of `q`.
 pub fn statistical_distances(p: &[f64], q: &[f64], width: usize) -> Result<Vec<f64>> {
     let (mut distances, work) = (memory::zeroed(p.len() / width)?, p.len());
-    let jobs = threads::with_outputs(&threads::pieces(distances.len(), work), &mut distances);
+    let jobs = threads::with_outputs(threads::pieces(distances.len(), work), &mut distances);
     threads::map(jobs, work, |(rows, out)| {
         for (rows, out) in runs(rows, 512).zip(out.chunks_mut(512)) {
             interrupt::checkpoint(rows.len() * width)?;

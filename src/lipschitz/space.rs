@@ -54,8 +54,11 @@ impl Space {
     /// Writes the distances from `person` to everyone in the blocks from `first` on.
     #[inline(always)]
     pub(super) fn distances<S: Simd>(&self, simd: S, person: usize, first: usize, out: &mut [[f64; LANES]]) {
-        let (ours, lane, width) = (self.block(person / LANES), person % LANES, self.weights.len());
-        for (out, theirs) in out.iter_mut().zip(self.blocks[first * width..].chunks_exact(width)) {
+        let (ours, lane) = (self.block(person / LANES), person % LANES);
+        // Zipping with `chunks_exact` would start with a division.
+        let mut blocks = &self.blocks[first * self.width()..];
+        for out in out {
+            let Some(theirs) = blocks.split_off(..self.width()) else { break };
             let mut total = f64x8::splat(simd, 0.0);
             for ((theirs, ours), &weight) in theirs.iter().zip(ours).zip(&self.weights) {
                 let difference = (f64x8::load_array_ref(simd, theirs) - ours[lane]) * weight;

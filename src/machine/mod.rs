@@ -16,7 +16,7 @@ pub const LOOK_AHEAD: usize = 4096;
 
 /// Cuts `rows` into consecutive runs of `size`; the last may be shorter.
 #[inline]
-pub fn runs(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn runs(rows: Range<usize>, size: usize) -> impl threads::Pieces {
     let (size, end) = (size.max(1), rows.end);
     rows.step_by(size).map(move |start| start..end.min(start + size))
 }

@@ -14,6 +14,9 @@ use crate::error::{Error, Result};
 /// about a nanosecond.
 const WORK_PER_THREAD: usize = 100_000;
 
+/// The least work that is cut in two.
+pub const WORK_FOR_TWO: usize = 2 * WORK_PER_THREAD;
+
 /// Waking from sleep takes as long as starting a thread, so the caller first waits this long awake.
 const AWAKE: Duration = Duration::from_micros(150);
 
@@ -36,29 +39,47 @@ pub fn cap() -> usize {
 
 /// Whether this much work is enough for two threads, however many the machine has.
 pub fn is_worth_sharing(work: usize) -> bool {
-    work >= 2 * WORK_PER_THREAD
+    work >= WORK_FOR_TWO
 }
+
+/// Consecutive ranges.
+pub trait Pieces: ExactSizeIterator<Item = Range<usize>> + Clone {}
+
+impl<T: ExactSizeIterator<Item = Range<usize>> + Clone> Pieces for T {}
 
 /// Cuts `0..length` into enough pieces to keep threads busy, and at least one. The cut depends on the input alone,
 /// so float sums come out the same at any thread count.
-pub fn pieces(length: usize, work: usize) -> Vec<Range<usize>> {
+pub fn pieces(length: usize, work: usize) -> impl Pieces {
     let count = (work / WORK_PER_THREAD).clamp(1, 32);
-    runs(0..length.max(1), length.div_ceil(1 << count.ilog2()))
-        .map(|piece| piece.start..piece.end.min(length))
-        .collect()
+    runs(0..length.max(1), length.div_ceil(1 << count.ilog2())).map(move |piece| piece.start..piece.end.min(length))
 }
 
 /// As `pieces`, but smaller, for those that cost little to start: threads then finish closer together.
-pub fn fine_pieces(length: usize, work: usize) -> Vec<Range<usize>> {
+pub fn fine_pieces(length: usize, work: usize) -> impl Pieces {
     pieces(length, if is_worth_sharing(work) { work.saturating_mul(8) } else { work })
 }
 
 /// Runs `task` on every job and returns the results in order, or the earliest job's error.
-pub fn map<J: Send, T: Send>(jobs: Vec<J>, work: usize, task: impl Fn(J) -> Result<T> + Sync) -> Result<Vec<T>> {
+#[inline]
+pub fn map<J: Send, T: Send>(
+    jobs: impl IntoIterator<Item = J, IntoIter: ExactSizeIterator>,
+    work: usize,
+    task: impl Fn(J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let jobs = jobs.into_iter();
     let threads = jobs.len().min(work / WORK_PER_THREAD);
-    if threads < 2 || cap() < 2 {
-        return jobs.into_iter().map(task).collect();
+    if threads >= 2 && cap() >= 2 {
+        return share(jobs.collect(), threads, task);
     }
+    let mut results = Vec::with_capacity(jobs.len());
+    for job in jobs {
+        results.push(task(job)?);
+    }
+    Ok(results)
+}
+
+#[inline(never)]
+fn share<J: Send, T: Send>(jobs: Vec<J>, threads: usize, task: impl Fn(J) -> Result<T> + Sync) -> Result<Vec<T>> {
     let queue = Mutex::new(jobs.into_iter().enumerate());
     let failed = AtomicBool::new(false);
     let stop = Arc::new(AtomicBool::new(false));
@@ -131,7 +152,9 @@ pub fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Syn
 }
 
 /// Pairs each piece with its own part of `output`, which may be empty when nothing is written.
-pub fn with_outputs<'a, T>(pieces: &[Range<usize>], mut output: &'a mut [T]) -> Vec<(Range<usize>, &'a mut [T])> {
-    let mut take = |rows: &Range<usize>| output.split_off_mut(..rows.len()).unwrap_or_default();
-    pieces.iter().map(|rows| (rows.clone(), take(rows))).collect()
+pub fn with_outputs<T>(
+    pieces: impl Pieces,
+    mut output: &mut [T],
+) -> impl ExactSizeIterator<Item = (Range<usize>, &mut [T])> {
+    pieces.map(move |rows| (rows.clone(), output.split_off_mut(..rows.len()).unwrap_or_default()))
 }

@@ -41,7 +41,11 @@ impl Counts {
                 return total;
             }
         }
-        self.counts.iter().skip(column).step_by(self.width).fold(0, |total, &count| total.saturating_add(count))
+        let (mut total, mut index) = (0_u64, column);
+        while let Some(&count) = self.counts.get(index) {
+            (total, index) = (total.saturating_add(count), index + self.width);
+        }
+        total
     }
 
     pub fn total_sum(&self) -> f64 {

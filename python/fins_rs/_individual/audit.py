@@ -24,19 +24,19 @@ def statistical_distance(p: Any, q: Any) -> Any:
 
     Two distributions give a float. Arrays with a distribution per row give an array, row by row.
     """
+    if (distances := _core.statistical_distance(p, q)) is not None:
+        return distances
     first, second = floats(p, "p")[0], floats(q, "q")[0]
-    shape = first.shape
-    if shape != second.shape or len(shape) not in (1, 2) or not shape[-1]:
-        raise InputError(
-            f"p has the shape {shape} and q {second.shape}; they must be two distributions over the same"
-            " outcomes, or two arrays with one per row"
-        )
-    for axis in ("index", "columns") if first is not p else ():
-        ours, theirs = (getattr(table, axis, None) for table in (p, q))
+    for axis in ("index", "columns") if first.shape == second.shape else ():
+        ours, theirs = getattr(p, axis, None), getattr(q, axis, None)
         if isinstance(ours, Iterable) and isinstance(theirs, Iterable) and list(ours) != list(theirs):
             raise InputError(f"p and q differ in their {axis}; align them, or pass arrays to pair them by position")
-    distances = _core.statistical_distances(first, second, shape[-1])
-    return float(distances[0]) if len(shape) == 1 else distances
+    if (distances := _core.statistical_distance(first, second)) is None:
+        raise InputError(
+            f"p has the shape {first.shape} and q {second.shape}; they must be two distributions over the same"
+            " outcomes, or two arrays with one per row"
+        )
+    return distances
 
 
 def lipschitz_audit(

@@ -26,13 +26,13 @@ class Matrix:
 
     def __init__(self, given: Any, argument: str, table: Table) -> None:
         self.names: list[str] = []
-        named = isinstance(given, list | tuple) and given and all(isinstance(name, str) for name in given)
+        named = isinstance(given, (list, tuple)) and given and all(isinstance(name, str) for name in given)
         if named and table.data is None:
             raise InputError(f"{argument} is a list of names, but there is no data= to look them up in")
         if is_native(given):
             self.names, self.float32 = [default_name(argument)], is_float32(given)
             self.values = _core.numbers(given, argument)[:, None]
-        elif isinstance(given, str) or named or column_names(given) is not None or not _is_nested(given):
+        elif isinstance(given, str) or named or not _is_nested(given) or column_names(given) is not None:
             columns = {name: number_column(c, argument) for name, c in table.attributes(given, argument).items()}
             titles = {name: column_title(argument, name) for name in columns}
             arrays = [_core.numbers(raw, titles[name]) for name, raw in columns.items()]
@@ -53,7 +53,7 @@ class Matrix:
 
 
 def _is_nested(given: Any) -> bool:
-    if isinstance(given, list | tuple):
+    if isinstance(given, (list, tuple)):
         return bool(given) and hasattr(given[0], "__len__") and not isinstance(given[0], str)
     return bool(getattr(given, "ndim", 1) > 1)
 
@@ -68,7 +68,7 @@ def floats(given: Any, argument: str) -> tuple[Array, bool]:
             raise TypeError(f"it holds {array.dtype}")
         return np.require(array, np.float64, ["C", "A"]), array.dtype.char in "ef"
     except (TypeError, ValueError, OverflowError) as error:
-        if isinstance(given, list | tuple):
+        if isinstance(given, (list, tuple)):
             for row in (row for row, values in enumerate(given) if np.shape(values) != np.shape(given[0])):
                 raise InputError(f"{argument}: row {row} is not as long as row 0") from None
         raise InputError(f"{argument} must be an array of numbers, but {error}") from None
@@ -83,13 +83,17 @@ def refuse(argument: str, values: Array, bad: Array, why: str, first_row: int = 
 
 def feature_weights(weights: Any, features: Matrix) -> list[float]:
     width = features.values.shape[1]
-    if isinstance(weights, Mapping):
+    if weights is not None and isinstance(weights, Mapping):
         if unknown := [name for name in weights if name not in features.names]:
             raise InputError(f"weights names {listing(unknown)}, but the features are {listing(features.names)}")
         weights = [weights.get(name, 1.0) for name in features.names]
-    checked = [1.0] * width if weights is None else [real_number("a weight", w) for w in np.ravel(weights).tolist()]
-    if len(checked) != width or not all(0 <= weight < np.inf for weight in checked):
-        raise InputError(f"weights is {checked}, but needs a finite number of 0 or more for each of {width} features")
+    checked = [1.0] * width
+    if weights is not None:
+        checked = [real_number("a weight", weight) for weight in np.ravel(weights).tolist()]
+        if len(checked) != width or not all(0 <= weight < np.inf for weight in checked):
+            raise InputError(
+                f"weights is {checked}, but needs a finite number of 0 or more for each of {width} features"
+            )
     features.refuse_beyond(_LARGEST / max(*checked, 1.0), "features", "which is too large to measure distances with")
     return checked
 

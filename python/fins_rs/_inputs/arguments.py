@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Literal, TypeAlias
 
 from .. import _core
@@ -13,11 +13,11 @@ from .containers import Array, Column, Raw
 from .labels import Decoder, label_column, occurring, stored_form
 from .numbers import is_float32, number_column
 from .plan import Bins, Names, Plan, checked_bins, plan, real_number
-from .tables import Data, Table, column_title
+from .tables import Data, Table, column_title, default_name
 
 Ties: TypeAlias = Literal["first", "include", "exclude"]
 Missing: TypeAlias = Literal["exclude", "group", "raise"]
-#: Each attribute's decoder, by name.
+#: Each attribute's decoder, by name. Calls may share one, so it is never changed.
 Attributes: TypeAlias = dict[str, Decoder]
 #: `groups` or `by`: a plain array, or columns, each with the name that errors call it by.
 Named: TypeAlias = Array | list[tuple[str, Raw]]
@@ -70,7 +70,9 @@ class Arguments:
         return self._table
 
     def labels(self, given: Column, argument: str) -> Labelled:
-        if plain := plain_labels(given, argument):
+        if is_native(given):
+            return given, unnamed(argument)
+        if type(given) is dict and (plain := _plain_labels(given, argument)):
             return plain
         columns, attributes = [], {}
         for name, column in self.table().attributes(given, argument).items():
@@ -134,6 +136,8 @@ class Arguments:
         """The one argument that gives the subset."""
         if self.ties is not None and self.ties not in ("first", "include", "exclude"):
             raise InputError(f"ties is {self.ties!r}, but must be one of 'first', 'include' and 'exclude'")
+        if self.indices is self.top_k is self.selected_counts is None and self.selected is not None:
+            return "selected"
         absent = self.selected is None, self.indices is None, self.top_k is None, self.selected_counts is None
         name = only_way(_WAYS, absent, self.selected_value is None, allowed)
         if name == "top_k" and self.scores is None:
@@ -146,6 +150,8 @@ class Arguments:
 
     def way(self, name: str) -> Way:
         if name == "selected":
+            if self.selected_value is None and is_native(self.selected):
+                return name, self.selected, None
             flags, value = self.flags(self.selected, self.selected_value, name)
             return name, flags, value
         if name == "top_k":
@@ -195,18 +201,21 @@ class Arguments:
         return settings
 
 
+@cache
+def unnamed(argument: str) -> Attributes:
+    return {default_name(argument): None}
+
+
 def recorded(column: Column) -> str:
     return column if isinstance(column, str) else "(given)"
 
 
-def plain_labels(given: Column, argument: str) -> Labelled | None:
-    """An array of numbers, or a dict of them, needs no interpreting. None for anything else."""
-    if is_native(given):
-        return given, {"group" if argument == "groups" else argument: None}
-    if type(given) is dict and all(map(is_native, given.values())):
+def _plain_labels(given: dict[Any, Column], argument: str) -> Labelled | None:
+    """Arrays of numbers need no interpreting. None if any column is something else."""
+    if all(map(is_native, given.values())):
         titles, attributes = _titled(argument, *given)
         if len(attributes) == len(given) > 0:
-            return [*zip(titles, given.values())], attributes.copy()  # noqa: B905 (a keyword doubles its time)
+            return [*zip(titles, given.values())], attributes  # noqa: B905 (a keyword doubles its time)
     return None
 
 

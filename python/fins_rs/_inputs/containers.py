@@ -51,7 +51,7 @@ def _library_of(own: type) -> str:
 
 def unwrap(column: Column, name: str) -> Array | Masked | Coded | ArrowColumn | list[Any]:
     """The column's storage, or a list of its values if the core cannot read that."""
-    if isinstance(column, list | Coded):
+    if isinstance(column, (list, Coded)):
         return column
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
@@ -73,7 +73,7 @@ def unwrap(column: Column, name: str) -> Array | Masked | Coded | ArrowColumn | 
     # Positions have no order to lose.
     if isinstance(column, Set) and name == "indices":
         return list(column)
-    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
+    if isinstance(column, Sequence) and not isinstance(column, (str, bytes)):
         return list(column)
     if hasattr(column, "__array__"):
         return unwrap(np.asarray(column), name)
@@ -92,7 +92,7 @@ def _from_pandas(column: Column, name: str) -> Array | Masked | Coded | ArrowCol
         return Coded((array.codes, None, -1), array.categories)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return unwrap(array.__arrow_array__(), name)
-    if isinstance(array, pandas.arrays.IntegerArray | pandas.arrays.FloatingArray | pandas.arrays.BooleanArray):
+    if isinstance(array, (pandas.arrays.IntegerArray, pandas.arrays.FloatingArray, pandas.arrays.BooleanArray)):
         # The public ways to get at these two copy them.
         return Masked(array._data, array._mask)
     if isinstance(array, pandas.arrays.DatetimeArray) and "pyarrow" in sys.modules:
@@ -148,4 +148,4 @@ def is_missing(value: object) -> bool:
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
         return True
     differs = value != value
-    return isinstance(differs, bool | np.bool_) and bool(differs)
+    return isinstance(differs, (bool, np.bool_)) and bool(differs)

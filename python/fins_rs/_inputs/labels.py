@@ -96,7 +96,7 @@ def plain(label: Any) -> Any:
     """A NumPy scalar as a Python value, unless that would lose some of it."""
     if not isinstance(label, np.generic):
         return label
-    if isinstance(label, np.datetime64 | np.timedelta64) and isinstance(label.item(), int):
+    if isinstance(label, (np.datetime64, np.timedelta64)) and isinstance(label.item(), int):
         micro = label.astype(f"{label.dtype.char}8[us]", casting="unsafe")
         return micro.item() if not isinstance(micro.item(), int) and _same_time(micro, label) else label
     return label.item()
@@ -159,7 +159,7 @@ def family(label: Any) -> object:
     if type(label) is str:
         return str
     label = plain(label)
-    if isinstance(label, np.datetime64 | dt.datetime):
+    if isinstance(label, (np.datetime64, dt.datetime)):
         return dt.datetime, getattr(label, "tzinfo", None) is None
     if isinstance(label, np.timedelta64):
         return dt.timedelta
@@ -197,7 +197,7 @@ def stored_form(value: Any, raw: Raw, decoder: Decoder) -> object:
     """What the core sees where the column holds `value`. NaN matches nothing."""
     value = plain(value)
     if decoder is None:
-        return value if isinstance(value, str | bytes | int | float) else np.nan
+        return value if isinstance(value, (str, bytes, int, float)) else np.nan
     stored = range(len(decoder.labels)) if isinstance(decoder, Categories) else occurring(raw, None)
     pairs = zip(stored, decoder(list(stored)), strict=True)
     return next((code for code, label in pairs if label == value), np.nan)

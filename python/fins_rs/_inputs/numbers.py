@@ -70,13 +70,13 @@ def _from_mixed(items: list[Any], name: str) -> Raw:
 
 
 def _is_number(kind: type) -> bool:
-    return issubclass(kind, Number | np.bool_) and not issubclass(kind, complex | np.complexfloating | np.timedelta64)
+    return issubclass(kind, (Number, np.bool_)) and not issubclass(kind, (complex, np.complexfloating, np.timedelta64))
 
 
 def _exact_array(items: list[Any], kinds: set[type], name: str) -> Array:
     if kinds == {np.float32} or kinds == {np.bool_}:
         return np.array(items)
-    if all(issubclass(kind, Integral | np.bool_) for kind in kinds):
+    if all(issubclass(kind, (Integral, np.bool_)) for kind in kinds):
         for dtype in (np.int64, np.uint64):
             try:
                 return np.array([*map(int, items)], dtype)

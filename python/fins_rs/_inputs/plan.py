@@ -32,20 +32,22 @@ class Plan:
 def plan(measures: Names, scores: bool, threshold: bool, bins: bool, condition: bool) -> Plan:
     """The flags say which of those arguments were given."""
     try:
-        if measures is not None and type(measures) is not tuple:
-            measures = (measures,) if isinstance(measures, str) else tuple(measures)
+        if measures is not None and not isinstance(measures, str):
+            measures = tuple(measures)
         return _plan(measures, scores, threshold, bins, condition)
     except TypeError:
         raise InputError(f"measures is {measures!r}, but must be a name or a list of names") from None
 
 
 @lru_cache(maxsize=256)
-def _plan(measures: tuple[str, ...] | None, *flags: bool) -> Plan:
+def _plan(measures: str | tuple[str, ...] | None, *flags: bool) -> Plan:
     given = {name for name, flag in zip(("scores", "threshold", "bins", "condition"), flags, strict=True) if flag}
     if "scores" not in given and (idle := given & {"threshold", "bins"}):
         raise InputError(f"{min(idle)} needs scores=")
     if measures is None:
         measures = tuple(name for name, info in MEASURES.items() if given.issuperset(info.needs))
+    elif isinstance(measures, str):
+        measures = (measures,)
     if not measures:
         raise InputError("measures is empty; name at least one, or leave it out for all that apply")
     for name in measures:
@@ -64,12 +66,12 @@ def real_number(name: str, value: Any, round_toward: float = math.inf) -> float:
     if type(value) is float and not math.isnan(value):
         return value
     try:
-        number = math.nan if isinstance(value, str | bytes | bool) else float(value)
+        number = math.nan if isinstance(value, (str, bytes, bool)) else float(value)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if math.isnan(number):
         raise InputError(f"{name} is {value!r}, but must be a number")
-    if isinstance(value, int | np.integer) and (number < int(value) if round_toward > 0 else number > int(value)):
+    if isinstance(value, (int, np.integer)) and (number < int(value) if round_toward > 0 else number > int(value)):
         return math.nextafter(number, round_toward)
     return number
 
@@ -83,7 +85,7 @@ def checked_bins(bins: Bins) -> int | list[float]:
     if isinstance(bins, Edges):
         return bins
     given: Any = bins
-    is_count = isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
+    is_count = isinstance(given, (int, str)) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
     count = whole_number("bins", given, least=1) if is_count else len(given) - 1
     if count > _core.MAX_BINS:
         raise InputError(f"bins: {count:,} is more than the limit of {_core.MAX_BINS:,} bins; use fewer")

@@ -22,16 +22,16 @@ def listed(subsets: Any, name: str) -> tuple[Any, Array]:
         arrow = getattr(getattr(subsets, "array", None), "__arrow_array__", None)
         subsets = arrow() if arrow else as_list(subsets)
     if isinstance(subsets, np.ndarray) and subsets.ndim == 2:
-        return subsets.reshape(-1), _multiples(subsets.shape[1], len(subsets) + 1)
+        return subsets.reshape(-1), _core.progression(0, subsets.shape[1], len(subsets) + 1)
     if hasattr(subsets, "__arrow_c_stream__") or hasattr(subsets, "__arrow_c_array__"):
         members, ends = _core.ArrowColumn(subsets).flatten()
         if not members.is_dictionary:
             return members, ends
     rows = subsets if isinstance(subsets, list) else as_list(subsets)
     kinds = set(map(type, rows))
-    if any(issubclass(kind, str | bytes | dict) or not hasattr(kind, "__len__") for kind in kinds):
+    if any(issubclass(kind, (str, bytes, dict)) or not hasattr(kind, "__len__") for kind in kinds):
         index = next(
-            i for i, row in enumerate(rows) if isinstance(row, str | bytes | dict) or not hasattr(row, "__len__")
+            i for i, row in enumerate(rows) if isinstance(row, (str, bytes, dict)) or not hasattr(row, "__len__")
         )
         raise InputError(f"subset {index}: {name} holds {rows[index]!r}, but needs a list or an array per subset")
     ends = np.zeros(len(rows) + 1, np.uintp)
@@ -43,10 +43,6 @@ def listed(subsets: Any, name: str) -> tuple[Any, Array]:
     return list(chain.from_iterable(rows if kinds <= {list, tuple} else map(as_list, rows))), ends
 
 
-def _multiples(step: int, count: int) -> Array:
-    return np.arange(0, step * count, step, dtype=np.uintp) if step else np.zeros(count, np.uintp)
-
-
 def members(flat: Any, ends: Array, name: str) -> Raw:
     if isinstance(flat, _core.ArrowColumn):
         return flat
@@ -56,7 +52,7 @@ def members(flat: Any, ends: Array, name: str) -> Raw:
         if unboxed is not None and unboxed[0].dtype.kind == "i":
             return unboxed
         for row, item in enumerate(flat):
-            if not isinstance(item, int | np.integer) or isinstance(item, bool) or abs(int(item)) >= 2**63:
+            if not isinstance(item, (int, np.integer)) or isinstance(item, bool) or abs(int(item)) >= 2**63:
                 raise _bad_member(ends, row, name, item, "which is not a position")
     try:
         return number_column(flat, name)
@@ -85,7 +81,7 @@ def cutoffs(top_k: Any) -> Array:
     if len(top_k) > _core.MAX_RESULT_VALUES:
         raise InputError(f"top_k has more than the limit of {_core.MAX_RESULT_VALUES:,} cut-offs")
     if isinstance(top_k, range) and top_k and 0 <= top_k[0] < sys.maxsize and 0 <= top_k[-1] < sys.maxsize:
-        return np.arange(top_k.start, top_k.stop, top_k.step, dtype=np.intp).view(np.uintp)
+        return _core.progression(top_k.start, top_k.step if len(top_k) > 1 else 0, len(top_k))
     if type(top_k) is np.ndarray and top_k.dtype.kind in "iu" and (top_k >= 0).all():
         return top_k.astype(np.uintp)
     return np.array([cutoff(k) for k in as_list(top_k)], np.uintp)

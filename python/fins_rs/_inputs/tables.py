@@ -77,7 +77,7 @@ def named_columns(given: Column, argument: str, data: Data) -> dict[str, Column]
         return {given: given}
     if isinstance(given, Mapping):
         columns = given.items()
-    elif isinstance(given, list | tuple) and data is not None and given and all(isinstance(n, str) for n in given):
+    elif isinstance(given, (list, tuple)) and data is not None and given and all(isinstance(n, str) for n in given):
         columns = [(name, name) for name in given]
     elif (names := column_names(given)) is not None:
         table = Table(given)

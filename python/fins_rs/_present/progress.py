@@ -4,6 +4,7 @@ import sys
 import time
 
 _QUIET_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 5.0
 
 
@@ -11,24 +12,26 @@ class Progress:
     """Draws on a terminal. Elsewhere it is silent, or with `log` writes a line now and then."""
 
     def __init__(self, title: str, *, log: bool = False) -> None:
-        self._title, self._drawn = title, False
-        self._terminal = sys.stderr is not None and sys.stderr.isatty()
-        wait = _QUIET_SECONDS if self._terminal else _LOG_SECONDS if log else float("inf")
-        self._due = time.monotonic() + wait
+        self._title, self._log, self._drawn = title, log, False
+        self._shown = time.monotonic()
+        self._wait = _QUIET_SECONDS
 
     def __enter__(self) -> "Progress":
         return self
 
     def show(self, share: float) -> None:
-        if time.monotonic() < self._due:
+        waited = time.monotonic() - self._shown
+        if waited < self._wait:
             return
-        if self._terminal:
+        if sys.stderr is not None and sys.stderr.isatty():
             sys.stderr.write(f"\r{self._title} [{'#' * round(30 * share):.<30}] {share:4.0%}")
-        else:
+            self._drawn, self._wait = True, _REDRAW_SECONDS
+        elif self._log and waited >= _LOG_SECONDS:
             sys.stderr.write(f"{self._title}: {share:.0%}\n")
+        else:
+            return
         sys.stderr.flush()
-        self._due = time.monotonic() + (0.1 if self._terminal else _LOG_SECONDS)
-        self._drawn = self._terminal
+        self._shown = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
         if self._drawn:

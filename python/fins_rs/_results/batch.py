@@ -12,7 +12,7 @@ from .._inputs.arguments import Attributes
 from .._inputs.containers import Array
 from .._inputs.labels import group_labels
 from .._present.document import Document, Result, json_value, label_columns
-from .report import Report
+from .report import Report, Unbuilt
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,9 +25,13 @@ class Strata:
         self, groups: _core.Groups, attributes: Attributes, kept: list[int] | None, unassigned: int, within: bool
     ) -> None:
         self._groups, self._attributes = groups, attributes
-        self.names, self.unassigned, self.within = [*attributes], unassigned, within
+        self.unassigned, self.within = unassigned, within
         #: The core's columns of metrics whose groups occur in some stratum, unless all do.
         self.kept = kept
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self._attributes)
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -44,15 +48,27 @@ class Batch(Result):
     """
 
     def __init__(
-        self, arrays: "_core.BatchArrays", whole: Report, labels: Strata | Array | None, by_group: bool
+        self, arrays: "_core.BatchArrays", whole: Unbuilt, labels: Strata | Array | None, by_group: bool
     ) -> None:
         """`whole` has the groups and settings, but no values. `labels` are the strata, the cut-offs of
         a sweep, or None for subsets known by position."""
         self._by_measure, self._metrics, sizes, self._tied = arrays
-        self._whole, self._by_group = whole, by_group
-        self._strata = labels if isinstance(labels, Strata) else None
-        self._cutoffs = None if isinstance(labels, Strata) else labels
+        self._unbuilt, self._by_group, self._positions = whole, by_group, whole[3].names
+        self._strata, self._cutoffs = (labels, None) if isinstance(labels, Strata) else (None, labels)
         self.subset_sizes: Array = sizes
+
+    @cached_property
+    def _whole(self) -> Report:
+        whole = Report(*self._unbuilt)
+        if self._strata:
+            whole._settings = {
+                **(whole._settings or {}),
+                "within" if self._strata.within else "parts": self._strata.names,
+            }
+        return whole
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_whole": self._whole, "_unbuilt": None}
 
     @cached_property
     def tied(self) -> Array:
@@ -61,7 +77,7 @@ class Batch(Result):
 
     def _position(self, measure: str) -> int:
         try:
-            return self._whole._plan.names[measure]
+            return self._positions[measure]
         except KeyError:
             raise unknown("this batch has no measure", measure, self) from None
 
@@ -69,7 +85,7 @@ class Batch(Result):
         return self._by_measure[self._position(measure)]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._whole)
+        return iter(self._positions)
 
     def __len__(self) -> int:
         return len(self.subset_sizes)

@@ -33,13 +33,23 @@ class Measure:
     A calibrated measure shows its worst bin, and has every bin in `by_bin`.
     """
 
-    __slots__ = ("_known", "_report", "name", "value")
+    __slots__ = ("_known", "_source", "name", "value")
 
-    def __init__(self, name: str, value: float, report: "Report", detail: _Detail | None = None) -> None:
+    def __init__(self, name: str, value: float, report: "Report | _core.Found", detail: _Detail | None = None) -> None:
         self.name = name
         self.value = value
-        self._report = report
+        self._source = report
         self._known = detail
+
+    @property
+    def _report(self) -> "Report":
+        """Most callers read only the value, so the shortcut leaves the report to be built here."""
+        source = self._source
+        if not isinstance(source, tuple):
+            return source
+        report: Report = source[0](*source[1:])
+        self._source = report
+        return report
 
     @property
     def _detail(self) -> _Detail:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _core
 from .._errors import unknown
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from .._evidence.lottery import Chance
+
+
+#: The arguments of a `Report`, for a result that seldom needs one and is quicker to make without.
+Unbuilt: TypeAlias = tuple[_core.Tally, Attributes, Missing, Plan, list[float], int, dict[str, Any] | None]
 
 
 class Report(Result, Mapping[str, Measure]):

@@ -6,6 +6,8 @@ mod measuring;
 mod nested;
 mod side;
 
+use std::cell::Cell;
+
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 pub use side::Side;
@@ -21,6 +23,11 @@ const MOST_COUNTS: usize = 1 << 14;
 /// A tile has as many bands as fit this many vectors, which stay in the L1 cache.
 const VECTORS: usize = 256;
 const MOST_BANDS: usize = 16;
+
+thread_local! {
+    /// The last tile's vectors, if they were few. Aligned memory is slow to allocate.
+    static SPARE: Cell<Vec<Vector>> = const { Cell::new(Vec::new()) };
+}
 
 pub struct Tile<'a> {
     population: &'a Population,
@@ -51,7 +58,9 @@ impl<'a> Tile<'a> {
         let band = length << usize::from(own_pools);
         let bands = (VECTORS / band).min(share.subsets.len().div_ceil(LANES)).clamp(1, MOST_BANDS);
         let groups = if share.request.by_group { population.groups.labelled.next_multiple_of(LANES) } else { 0 };
-        let [vectors, metrics] = [bands * band, 2 * groups].map(|length| vec![Vector([0.0; LANES]); length]);
+        let (mut vectors, metrics) = (SPARE.take(), vec![Vector([0.0; LANES]); 2 * groups]);
+        vectors.clear();
+        vectors.resize(bands * band, Vector([0.0; LANES]));
         Some(Self { population, detail, columns, length, own_pools, bands, vectors, metrics })
     }
 
@@ -84,5 +93,13 @@ impl<'a> Tile<'a> {
     pub fn clear<S: Simd>(&mut self, simd: S, subsets: usize) {
         let used = (subsets.div_ceil(LANES) * self.length) << usize::from(self.own_pools);
         self.vectors[..used].iter_mut().for_each(|Vector(lanes)| f64x8::splat(simd, 0.0).store_array(lanes));
+    }
+}
+
+impl Drop for Tile<'_> {
+    fn drop(&mut self) {
+        if self.vectors.len() <= VECTORS {
+            SPARE.set(std::mem::take(&mut self.vectors));
+        }
     }
 }

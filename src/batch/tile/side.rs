@@ -30,6 +30,12 @@ impl<'t> Side<'t> {
         Self { layout, shift: layout.class_bits(), columns, counts, sums }
     }
 
+    /// The same side, where it is known to have one column and no sums.
+    #[inline(always)]
+    pub fn only_groups(self) -> Self {
+        Self { columns: 1, sums: &mut [], ..self }
+    }
+
     /// Adds some items of one row and class, as each lane's count and score sum.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, row: usize, class: usize, [counts, sums]: [f64x8<S>; 2]) {
