@@ -8,7 +8,8 @@ from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties, refuse_unmatche
 from ._inputs.containers import Column
 from ._inputs.plan import Bins, Names
 from ._inputs.tables import Data, is_engine
-from ._results.batch import Batch, Strata
+from ._results.batch import Batch
+from ._results.report import Unbuilt
 
 
 def audit_parts(
@@ -71,22 +72,24 @@ def audit_within(
 
 
 def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
-    arguments, plan, summary, by_group = given, given.plan(), None, bool(by_group)
+    plan = given.plan()
     if by is None:
         raise InputError("by is None, but must be the column, or columns, to split the items by")
+    arguments, tied = given, None
     if given.data is not None and is_engine(given.data):
         from ._engines import summarize
 
         summary = summarize(given, plan, way, by)
         refuse_unmatched(summary.unmatched)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
+        tied = summary.tied.astype("int64") if len(summary.tied) else None
     source, attributes = arguments.source(plan, way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
     arrays, labels, tally, kept, unassigned = _core.audit_strata(
         source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, by_group
     )
     refuse_unmatched(arguments.unmatched(tally))
-    strata = Strata(labels, by_attributes, kept, unassigned, bool(way))
-    if summary and len(summary.tied):
-        arrays = *arrays[:3], summary.tied.astype("int64")
-    return Batch(arrays, (tally, attributes, given.missing, plan, [], 0, given.settings()), strata, by_group)
+    if tied is not None:
+        arrays = *arrays[:3], tied
+    whole: Unbuilt = tally, attributes, given.missing, plan, [], 0, given.settings()
+    return Batch(arrays, whole, (labels, by_attributes, kept, unassigned, way != ""), by_group)

@@ -74,12 +74,17 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
 
 /// `None` if a table for every stratum would take too much room.
 fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
+    let rows = source.rows();
     // Cells with sums are four times the size, which tells once the table outgrows the cache.
-    let most = if source.layout.sums { source.rows().max(1 << 19) } else { usize::MAX };
-    let room = Room { cells: (16 * source.rows()).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
-    // A guess saves starting a pass that would run out of room.
-    let cells = || likely_cells(source, by, 0..source.rows());
-    if source.weights.is_some() || (source.rows() >= 1 << 16 && cells() > room.cells / selection.sides()) {
+    let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
+    let mut room = Room { cells: (16 * rows).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
+    // Where the labels' range shows the table's size ahead, no pass is wasted on finding it too
+    // large. It may then take as much memory as sorting the rows would, and a little more.
+    let likely = if rows < 1 << 16 { 0 } else { likely_cells(source, by, 0..rows).saturating_mul(selection.sides()) };
+    if likely <= (32 * rows / cell_bytes).min(1 << 27) {
+        room.cells = room.cells.max(2 * likely);
+    }
+    if source.weights.is_some() || likely > room.cells {
         return Ok(None);
     }
     match Crossed::new(source, by, selection, room) {

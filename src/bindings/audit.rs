@@ -95,13 +95,14 @@ type StrataResult<'py> = (BatchArrays<'py>, PyGroups, PyTally, Option<Vec<usize>
 
 /// Audits each value of `by`: as a part of the pool if there is no `way`, else within itself.
 #[pyfunction]
+#[pyo3(signature = (source, by, way, measures, by_group, /))]
 pub fn audit_strata<'py>(
     py: Python<'py>,
     source: SourceArgument,
     by: Named,
     way: Way,
     measures: &[u8],
-    by_group: bool,
+    #[pyo3(from_py_with = PyAnyMethods::is_truthy)] by_group: bool,
 ) -> PyResult<StrataResult<'py>> {
     let strata = source.with(|source| {
         let measures = arguments::measures(measures, source.layout)?;

@@ -13,7 +13,7 @@ use super::{Selection, Source, kernels};
 use crate::column::Column;
 use crate::encode::Grouper;
 use crate::error::Result;
-use crate::machine::cpu::vectorized;
+use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{interrupt, memory, threads};
 use crate::tally::{Groups, Tally};
 
@@ -31,6 +31,8 @@ struct Part {
     table: Table,
     /// The cells per stratum.
     run: usize,
+    /// The cells of the codes below the lowest, which a stratum's table leaves out.
+    lead: usize,
     /// Each stratum that occurs, in order, with where its cells start.
     strata: Vec<(u32, u32)>,
     /// Where in a stratum's cells those of the first group with any items start.
@@ -48,7 +50,8 @@ pub struct Entry<T> {
     pub sides: [[T; 2]; 2],
 }
 
-/// Puts each row's stratum in front of its group: `code = stratum * radix + group`.
+/// Puts each row's stratum in front of its group: `code = stratum * radix + group`, where groups
+/// count from their lowest code.
 pub struct Crossing<'a> {
     by: Grouper<'a>,
     pub radix: usize,
@@ -60,25 +63,27 @@ impl<'a> Crossing<'a> {
         Self { by, radix: 0, strata: Vec::new() }
     }
 
-    /// `keys` are codes of `groups` groups. The table makes room for them; returns how many codes there now are.
+    /// `keys` are codes of the `grouper`. The table makes room for them; returns how many codes there now are.
     pub fn prefix(
         &mut self,
         block: Range<usize>,
         keys: &mut [u32],
-        groups: usize,
+        grouper: &Grouper,
         table: &mut Table,
         room: Room,
         stride: usize,
     ) -> Result<usize> {
         self.strata.resize(keys.len(), 0);
         self.by.encode(block, &mut self.strata)?;
+        let lowest = grouper.lowest_code();
+        let groups = grouper.size() - lowest as usize;
         // Headroom makes widening rare.
         let radix = if groups > self.radix { groups + self.radix / 4 } else { self.radix };
         room.check(self.by.size().saturating_mul(radix), stride)?;
         if radix > self.radix {
             table.widen_runs(std::mem::replace(&mut self.radix, radix) * stride, radix * stride)?;
         }
-        kernels::prepend(keys, &self.strata, radix as u32);
+        kernels::prepend(keys, lowest, &self.strata, radix as u32);
         Ok(self.by.size() * radix)
     }
 }
@@ -91,13 +96,14 @@ impl Crossed {
         let (strata, targets) = Groups::of_codes(coded, by.len(), false)?;
 
         let (mut targets, mut parts) = (targets.as_slice(), Vec::with_capacity(pieces.len()));
-        for Piece { table, occupied, crossing, .. } in &mut pieces {
+        for Piece { table, occupied, crossing, keyer, .. } in &mut pieces {
             let run = crossing.as_ref().map_or(0, |crossing| crossing.radix) * classes * sides;
             let (mut strata, own) = (memory::with_capacity(occupied.len())?, targets.split_off(..occupied.len()));
             let starts = occupied.iter().map(|&code| code * run as u32);
             vectorized!(strata.extend(own.unwrap_or_default().iter().copied().zip(starts)));
             let table = std::mem::replace(table, Table::new(false));
-            parts.push(Part { table, run, strata, first: 0, places: Vec::new() });
+            let lead = keyer.grouper.lowest_code() as usize * classes * sides;
+            parts.push(Part { table, run, lead, strata, first: 0, places: Vec::new() });
         }
         let work = parts.iter().map(|part| part.strata.len() * part.run / 4).sum();
         let totals = threads::map(&mut parts, work, |part| {
@@ -114,7 +120,7 @@ impl Crossed {
         let mut next_row = rows.iter().copied();
         for (part, codes) in parts.iter_mut().zip(codes.clone()).filter(|(_, codes)| !codes.is_empty()) {
             let (first, last) = (codes[0] as usize, codes[codes.len() - 1] as usize);
-            (part.first, part.places) = (first * classes * sides, vec![None; (last + 1 - first) * classes]);
+            (part.first, part.places) = (first * classes * sides - part.lead, vec![None; (last + 1 - first) * classes]);
             for (&code, row) in codes.iter().zip(&mut next_row) {
                 let places = part.places[(code as usize - first) * classes..][..classes].iter_mut();
                 places.zip(0..).for_each(|(place, class)| *place = Some((row, class)));
@@ -164,6 +170,7 @@ impl Crossed {
         mut visit: impl FnMut(Entry<f64x8<S>>),
     ) {
         for (part, next) in self.parts.iter().zip(cursor) {
+            part.fetch_ahead(*next);
             while let Some(runs) = part.runs(next, strata.clone()) {
                 // Shapes that are known to the compiler make for far shorter loops.
                 with_cells!(&part.table, cells => match self.sides {
@@ -198,6 +205,17 @@ impl Part {
         (found != 0).then_some((starts, found))
     }
 
+    /// Starts loading the cells of the eight strata that are a few turns after `next`.
+    #[inline(always)]
+    fn fetch_ahead(&self, next: usize) {
+        with_cells!(&self.table, cells => if size_of_val(cells.as_slice()) > kernels::CACHED {
+            for &(_, start) in self.strata.iter().skip(next + 32).take(8) {
+                let run = bytemuck::cast_slice::<_, u8>(&cells[start as usize..][..self.run]);
+                (0..run.len().min(512)).step_by(64).for_each(|line| prefetch(run, line));
+            }
+        });
+    }
+
     /// Visits the entries of the strata that `runs` found.
     #[inline(always)]
     fn each_in_lanes<S: Simd, C: Cell>(
@@ -228,7 +246,7 @@ impl Part {
     /// All the strata's tables, added up.
     fn total(&self) -> Result<Table> {
         interrupt::checkpoint(self.strata.len() * self.run)?;
-        self.table.folded(self.run)
+        self.table.folded(self.run, self.lead)
     }
 
     /// Empties the tables of all but the first `strata`.

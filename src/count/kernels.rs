@@ -27,9 +27,10 @@ pub fn append_flag<K: Copy + From<u8> + std::ops::Add<Output = K>>(keys: &mut [K
     });
 }
 
-pub fn prepend(keys: &mut [u32], leading: &[u32], radix: u32) {
+/// No key is below `lowest`.
+pub fn prepend(keys: &mut [u32], lowest: u32, leading: &[u32], radix: u32) {
     vectorized!(for (key, &leading) in keys.iter_mut().zip(leading) {
-        *key += leading * radix;
+        *key = key.wrapping_sub(lowest) + leading * radix;
     });
 }
 
@@ -121,7 +122,7 @@ fn count_in_vectors<S: Simd>(simd: S, keys: &[u8], lowest: usize, counts: &mut [
 }
 
 /// A table of more bytes than this does not stay in the L2 cache.
-const CACHED: usize = 1 << 20;
+pub const CACHED: usize = 1 << 20;
 const STREAMS: usize = 4;
 /// Up to this many cells, the table is kept in several copies.
 const BANKED: usize = 32;

@@ -193,7 +193,7 @@ impl<'a> Counter<'a> {
         self.room.check(grouper.least_used(), self.stride)?;
         let codes = match &mut self.crossing {
             Some(crossing) => {
-                crossing.prefix(block.clone(), keys, grouper.size(), &mut self.table, self.room, self.stride)?
+                crossing.prefix(block.clone(), keys, grouper, &mut self.table, self.room, self.stride)?
             }
             None => grouper.size(),
         };

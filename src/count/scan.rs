@@ -131,11 +131,15 @@ fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
         Ok(seen.iter().filter(|&&seen| seen).count())
     };
     let groups = || Result::Ok(distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? });
-    if rows < 1 << 20 && !by.is_empty() {
-        // A second table of strata takes long to make and add up, unless the rows are sorted and it has half of them.
-        let work = work(source, by);
-        let is_long = |cost: usize| threads::is_worth_sharing(work.saturating_sub(cost));
-        return Ok(if is_long(0) && is_long(likely_cells(source, by, 0..rows / 2).saturating_mul(2)) { 2 } else { 1 });
+    if !by.is_empty() {
+        // A second table of strata takes long to make and add up, unless the rows are sorted and each has half of them.
+        let (work, cells) = (work(source, by), |rows| likely_cells(source, by, rows));
+        let more_cells = || cells(0..rows / 2).saturating_mul(2).saturating_sub(cells(0..rows));
+        if !(threads::is_worth_sharing(work) && threads::is_worth_sharing(work.saturating_sub(more_cells().saturating_mul(if source.layout.sums { 5 } else { 2 })))) {
+            return Ok(1);
+        } else if rows < 1 << 20 {
+            return Ok(2);
+        }
     }
     if rows < 1 << 20 {
         // Work depends on how labels are stored, which should not change a sum's rounding.

@@ -37,8 +37,8 @@ pub trait Cell: Copy + Zeroable {
     fn count(self) -> f64;
     fn sum(self) -> f64;
     fn has_items(self) -> bool;
-    /// Whether any of the cells that fill a vector has items.
-    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool;
+    /// Which is the first that has items, of a vector's worth of cells. A later place if none has.
+    fn first_with_items<S: Simd>(simd: S, cells: &[Self], start: usize) -> usize;
     /// Takes a vector's worth of cells from each start, and gives a vector for each of their numbers.
     /// Those past the end are 0.
     fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]>;
@@ -63,8 +63,8 @@ impl Cell for u32 {
     }
 
     #[inline(always)]
-    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool {
-        u32x16::from_slice(simd, cells).simd_ne(0).any_true()
+    fn first_with_items<S: Simd>(simd: S, cells: &[Self], start: usize) -> usize {
+        load::<S, u32x16<S>>(simd, cells, start).simd_ne(0).to_bitmask().trailing_zeros() as usize
     }
 
     #[inline(always)]
@@ -98,8 +98,9 @@ impl Cell for [f64; 2] {
     }
 
     #[inline(always)]
-    fn any_has_items<S: Simd>(simd: S, cells: &[Self]) -> bool {
-        f64x8::from_slice(simd, cells.as_flattened()).simd_gt(0.0).to_bitmask() & 0x55 != 0
+    fn first_with_items<S: Simd>(simd: S, cells: &[Self], start: usize) -> usize {
+        let positive = load::<S, f64x8<S>>(simd, cells.as_flattened(), 2 * start).simd_gt(0.0);
+        (positive.to_bitmask() & 0b0101_0101).trailing_zeros() as usize / 2
     }
 
     #[inline(always)]
@@ -112,17 +113,23 @@ impl Cell for [f64; 2] {
 fn load_each<S: Simd, V: SimdBase<S, Element: Default>>(simd: S, numbers: &[V::Element], starts: [usize; 8]) -> [V; 8] {
     let mut vectors = [V::splat(simd, Default::default()); 8];
     for (vector, start) in vectors.iter_mut().zip(starts) {
-        let last;
-        let whole = match numbers.get(start..start + V::LEN) {
-            Some(whole) => whole,
-            None => {
-                last = padded(&numbers[start..]);
-                &last[..V::LEN]
-            }
-        };
-        *vector = V::from_slice(simd, whole);
+        *vector = load(simd, numbers, start);
     }
     vectors
+}
+
+/// Numbers past the end are 0.
+#[inline(always)]
+fn load<S: Simd, V: SimdBase<S, Element: Default>>(simd: S, numbers: &[V::Element], start: usize) -> V {
+    let last;
+    let whole = match numbers.get(start..start + V::LEN) {
+        Some(whole) => whole,
+        None => {
+            last = padded(&numbers[start..]);
+            &last[..V::LEN]
+        }
+    };
+    V::from_slice(simd, whole)
 }
 
 #[cold]
@@ -161,11 +168,11 @@ impl Table {
         Ok(())
     }
 
-    /// All the table's runs of `length` cells, added up.
-    pub fn folded(&self, length: usize) -> Result<Self> {
+    /// All the table's runs of `length` cells, added up, after `lead` empty cells.
+    pub fn folded(&self, length: usize, lead: usize) -> Result<Self> {
         match self {
-            Self::Counts(cells) => folded(cells, length).map(Self::Counts),
-            Self::Sums(cells) => folded(cells.as_flattened(), 2 * length).map(bytemuck::cast_vec).map(Self::Sums),
+            Self::Counts(cells) => folded(cells, length, lead).map(Self::Counts),
+            Self::Sums(cells) => folded(cells.as_flattened(), 2 * length, 2 * lead).map(bytemuck::cast_vec).map(Self::Sums),
         }
     }
 
@@ -214,59 +221,48 @@ impl Table {
     /// The codes that have an item, given the cells per code.
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
         with_cells!(self, cells => match stride {
-            // A stride that is known to the compiler unrolls the inner loop.
-            1 => occupied(cells, 1, any_items),
-            2 => occupied(cells, 2, any_items),
-            _ if stride < in_vector(cells) => occupied(cells, stride, any_items),
-            _ => vectorized!(simd => occupied(cells, stride, #[inline(always)] |cells| any_in_vectors(simd, cells))),
+            1 => occupied(cells.len(), 1, |start| cells[start].has_items()),
+            2 => occupied(cells.len(), 2, |start| cells[start].has_items() | cells[start + 1].has_items()),
+            _ => vectorized!(simd => occupied(cells.len(), stride, #[inline(always)] |start| any_items(simd, cells, start..start + stride))),
         })
     }
 }
 
-fn folded<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize) -> Result<Vec<T>> {
+fn folded<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: usize) -> Result<Vec<T>> {
     // Many short runs are first added up sixteen abreast, which makes whole vectors.
     if length < 64 && cells.len() > 64 * length {
-        return fold_once(&fold_once(cells, 16 * length)?, length);
+        return fold_once(&fold_once(cells, 16 * length, 0)?, length, lead);
     }
-    fold_once(cells, length)
+    fold_once(cells, length, lead)
 }
 
-fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize) -> Result<Vec<T>> {
-    let mut totals: Vec<T> = memory::zeroed(length)?;
+fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: usize) -> Result<Vec<T>> {
+    let mut totals: Vec<T> = memory::zeroed(lead + length)?;
     vectorized!(for run in cells.chunks(length) {
-        totals.iter_mut().zip(run).for_each(|(total, &more)| *total += more);
+        totals[lead..].iter_mut().zip(run).for_each(|(total, &more)| *total += more);
     });
     Ok(totals)
 }
 
+/// `has_items` is given where a code's cells start.
 #[inline(always)]
-fn occupied<C>(cells: &[C], stride: usize, any_items: impl Fn(&[C]) -> bool) -> Result<Vec<u32>> {
-    let mut codes: Vec<u32> = memory::zeroed(cells.len() / stride + 1)?;
-    let mut found = 0;
-    for (cells, code) in cells.chunks_exact(stride).zip(0..) {
-        codes[found] = code;
-        found += usize::from(any_items(cells));
+fn occupied(cells: usize, stride: usize, has_items: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
+    let (mut codes, mut found): (Vec<u32>, _) = (memory::zeroed(cells / stride + 1)?, 0);
+    for code in 0..cells / stride {
+        codes[found] = code as u32;
+        found += usize::from(has_items(code * stride));
     }
     codes.truncate(found);
     Ok(codes)
 }
 
 #[inline(always)]
-fn any_items(cells: &[impl Cell]) -> bool {
-    cells.iter().fold(false, |any, cell| any | cell.has_items())
-}
-
-/// The same for at least a vector's worth of cells.
-#[inline(always)]
-fn any_in_vectors<S: Simd, C: Cell>(simd: S, cells: &[C]) -> bool {
-    for cells in cells.chunks_exact(C::IN_VECTOR) {
-        if C::any_has_items(simd, cells) {
-            return true;
+fn any_items<S: Simd, C: Cell>(simd: S, cells: &[C], Range { mut start, end }: Range<usize>) -> bool {
+    loop {
+        let first = C::first_with_items(simd, cells, start);
+        if start + C::IN_VECTOR >= end || first < C::IN_VECTOR {
+            return start + first < end;
         }
+        start += C::IN_VECTOR;
     }
-    C::any_has_items(simd, &cells[cells.len() - C::IN_VECTOR..])
-}
-
-fn in_vector<C: Cell>(_: &[C]) -> usize {
-    C::IN_VECTOR
 }

@@ -27,6 +27,11 @@ impl<'a> Grouper<'a> {
         self.joint.as_ref().map_or_else(|| self.coders[0].size(), |joint| joint.size())
     }
 
+    /// No row has a code below this.
+    pub fn lowest_code(&self) -> u32 {
+        if self.joint.is_some() { 0 } else { self.coders[0].lowest_code() }
+    }
+
     /// How many of the codes are sure to stand for some item.
     pub fn least_used(&self) -> usize {
         self.size().saturating_sub(self.joint.as_ref().map_or(self.coders[0].most_unused(), |joint| joint.unused))

@@ -42,8 +42,11 @@ pub fn reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
 
 /// Pads `vector` with zeros to at least `length`.
 pub fn grow<T: Zeroable + Clone>(vector: &mut Vec<T>, length: usize) -> Result<()> {
+    if length > vector.capacity() {
+        // A table often grows a little more as rare labels turn up, and moving it would break up its huge pages.
+        reserve(vector, length + if is_small::<T>(length) { 0 } else { length / 8 } - vector.len())?;
+    }
     if length > vector.len() {
-        reserve(vector, length - vector.len())?;
         vector.resize(length, T::zeroed());
     }
     Ok(())

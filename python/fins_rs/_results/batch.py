@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,20 +18,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Strata:
-    """The values of `by`."""
+#: The values of `by`, their attributes, the core's columns of metrics whose groups occur in some stratum (unless
+#: all do), the items in no stratum, and whether each stratum is a pool of its own.
+FoundStrata: TypeAlias = tuple[_core.Groups, Attributes, list[int] | None, int, bool]
 
-    def __init__(
-        self, groups: _core.Groups, attributes: Attributes, kept: list[int] | None, unassigned: int, within: bool
-    ) -> None:
-        self._groups, self._attributes = groups, attributes
-        self.unassigned, self.within = unassigned, within
-        #: The core's columns of metrics whose groups occur in some stratum, unless all do.
-        self.kept = kept
 
-    @cached_property
-    def names(self) -> list[str]:
-        return list(self._attributes)
+class _Strata:
+    def __init__(self, found: FoundStrata) -> None:
+        self._groups, self._attributes, self.kept, self.unassigned, self.within = found
+        self.names = list(self._attributes)
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -48,14 +43,25 @@ class Batch(Result):
     """
 
     def __init__(
-        self, arrays: "_core.BatchArrays", whole: Unbuilt, labels: Strata | Array | None, by_group: bool
+        self, arrays: "_core.BatchArrays", whole: Unbuilt, labels: FoundStrata | Array | None, by_group: bool
     ) -> None:
         """`whole` has the groups and settings, but no values. `labels` are the strata, the cut-offs of
         a sweep, or None for subsets known by position."""
         self._by_measure, self._metrics, sizes, self._tied = arrays
-        self._unbuilt, self._by_group, self._positions = whole, by_group, whole[3].names
-        self._strata, self._cutoffs = (labels, None) if isinstance(labels, Strata) else (None, labels)
         self.subset_sizes: Array = sizes
+        self._positions = whole[3].names
+        self._by_group = by_group
+        # Many callers read only the values, so the rest is built when it is needed.
+        self._unbuilt = whole
+        self._labels = labels
+
+    @cached_property
+    def _strata(self) -> _Strata | None:
+        return _Strata(self._labels) if isinstance(self._labels, tuple) else None
+
+    @property
+    def _cutoffs(self) -> Array | None:
+        return None if isinstance(self._labels, tuple) else self._labels
 
     @cached_property
     def _whole(self) -> Report:
@@ -68,7 +74,7 @@ class Batch(Result):
         return whole
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_whole": self._whole, "_unbuilt": None}
+        return self.__dict__ | {"_whole": self._whole, "_strata": self._strata, "_unbuilt": None, "_labels": self._cutoffs}
 
     @cached_property
     def tied(self) -> Array:
