@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeGuard, final
 
 import numpy as np
@@ -88,7 +88,7 @@ class Pool:
 @final
 class Shortcut:
     def __new__(cls, interpret: Callable[[list[str]], tuple[Layout, int, Callable[..., Any]] | None]) -> Shortcut: ...
-    def audit(self, groups: object, selected: object, options: dict[str, Any], /) -> Found | None: ...
+    def audit(self, groups: object, selected: object, options: Mapping[str, Any], /) -> Found | None: ...
 
 @final
 class PairScan:

@@ -1,6 +1,6 @@
 """One measure of one subset, by a shortcut if its columns are plain arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from ._results.report import Report
 _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
 
 
-def one_measure(name: str, groups: Column, selected: Column, options: dict[str, Any]) -> Measure:
+def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
     if found := _SHORTCUTS[name].audit(groups, selected, options):
         return Measure(name, found[1], found)
     if not _OPTIONS.issuperset(options):

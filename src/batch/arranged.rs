@@ -66,7 +66,7 @@ impl<'a> Arranged<'a> {
 
     pub fn audit(self, source: &Source, request: Request) -> Result<Strata> {
         let (whole, strata) = (&*self.items.population, self.order.labels.labelled);
-        let (census, groups) = (Census::of(whole), whole.groups.labelled);
+        let (census, groups) = (Census::of(whole)?, whole.groups.labelled);
         let work = request.work(strata, 3 * self.items.length, groups);
         // Each piece keeps totals of its own, which with many groups are large.
         let most_work = if whole.counts.counts.len() > 1 << 14 { threads::WORK_FOR_TWO } else { usize::MAX };

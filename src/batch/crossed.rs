@@ -19,7 +19,7 @@ use crate::tally::ALL;
 pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Strata> {
     let within = crossed.has_selection();
     let (whole, strata) = (&*crossed.whole.population, crossed.strata.labelled);
-    let (census, groups) = (Census::of(whole), whole.groups.labelled);
+    let (census, groups) = (Census::of(whole)?, whole.groups.labelled);
     // Tiles filled from a table are about four times as quick as subsets usually are.
     let work = request.work(strata, strata * whole.counts.counts.len(), groups) / 4;
     let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {

@@ -76,7 +76,7 @@ impl Detail {
 impl<'a> Items<'a> {
     /// `scores` reads the scores, by copying or borrowing them.
     pub fn new(source: &Source<'a>, scores: impl Fn(&'a Column<'a>, Bounds) -> Result<Cow<'a, [f64]>>) -> Result<Self> {
-        let mut scan = Scan::new(source, Selection::Nothing, Room::GROUPS)?;
+        let mut scan = Scan::new(source, Selection::Keys, Room::GROUPS)?;
         let population = Arc::clone(&scan.tally.population);
         let totals = source.weights.and_then(|weights| weights.totals);
         let shift = source.layout.class_bits();

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::items::Detail;
 use super::members::{Members, Picker, stretches};
 use super::rows::Rows;
-use super::sheet::{STAGE, Sheet};
+use super::sheet::Sheet;
+use super::slate::MOST_ITEMS;
 use super::staged::{Route, Staged};
 use super::tile::Tile;
 use super::{Pool, Share};
@@ -71,7 +72,7 @@ impl Listed<'_> {
         let suits = match route {
             // With many groups, a sheet visits only those that a subset touches.
             Route::Direct => total >= (ends.len() - 1).div_ceil(LANES) * tile.length() / 4,
-            Route::Slates(_) => stretches(ends).all(|own| own.len() <= STAGE),
+            Route::Slates(_) => stretches(ends).all(|own| own.len() <= MOST_ITEMS),
             Route::InTurns => true,
         };
         if !suits || total > MOST_IN_TILE {

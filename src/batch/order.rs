@@ -47,7 +47,7 @@ impl Order {
 
     /// A stable counting sort. Each thread places the rows of its own share of the strata.
     pub fn by_sorting(by: &[Column]) -> Result<Self> {
-        let mut scan = Scan::new(&Source::plain(by, Missing::Exclude), Selection::Nothing, Room::PARTS)?;
+        let mut scan = Scan::new(&Source::plain(by, Missing::Exclude), Selection::Keys, Room::PARTS)?;
         let (strata, population) = (scan.keys(|key| key)?, Arc::clone(&scan.tally.population));
         drop(scan);
         let population = Arc::unwrap_or_clone(population);

@@ -75,7 +75,7 @@ impl Pool {
             });
             scores.map(Into::into)
         })?;
-        let (census, ids) = (Census::of(&items.population), ids.map(Ids::new).transpose()?);
+        let (census, ids) = (Census::of(&items.population)?, ids.map(Ids::new).transpose()?);
         Ok(Self { items: items.into_owned(), census, ids, rankable: rankable.get(), best: Mutex::default() })
     }
 

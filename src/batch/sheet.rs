@@ -7,10 +7,10 @@ use super::items::Detail;
 use super::slate::{ROWS, Shape, Slate};
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
-use crate::measure::{Census, Comparison, Pair};
+use crate::measure::{Census, Comparison};
 use crate::tally::{ALL, Counts, Layout, Population, Tally};
 
-/// Items are added this many at a time, so that a count fits a byte.
+/// Items are added this many at a time, which a slate counts in one go.
 pub const STAGE: usize = 240;
 
 /// The keys and scores of the items about to be added.
@@ -37,7 +37,8 @@ pub struct Sheet {
     pub sparse: bool,
     /// How many of the population's rows are groups.
     groups: u32,
-    pairs: Vec<Pair>,
+    /// The rows that the formulas are shown.
+    listed: Vec<u32>,
 }
 
 impl Sheet {
@@ -55,10 +56,10 @@ impl Sheet {
         (self.sparse, self.groups) = (groups.rows() > ROWS, groups.labelled as u32);
         self.shift = layout.class_bits();
         self.rows.clear();
-        self.pairs.clear();
+        self.listed.clear();
         if !self.sparse {
             self.rows.extend(0..groups.rows() as u32);
-            self.pairs.extend((0..self.groups).map(Pair::aligned));
+            self.listed.extend(0..self.groups);
         }
         Ok(())
     }
@@ -138,7 +139,7 @@ impl Sheet {
         Comparison {
             pool,
             subset: &self.counts,
-            pairs: &self.pairs,
+            groups: &self.listed,
             census: Some(census),
             pool_size: census.items,
             size,
@@ -154,7 +155,7 @@ impl Sheet {
         Comparison {
             pool: &self.counts,
             subset: &subset.counts,
-            pairs: &self.pairs,
+            groups: &self.listed,
             census: None,
             pool_size,
             size,
@@ -163,13 +164,13 @@ impl Sheet {
     }
 
     fn list_groups(&mut self) {
-        self.pairs.resize(self.rows.len(), Pair::default());
+        self.listed.resize(self.rows.len(), 0);
         let mut listed = 0;
         for &row in &self.rows {
-            self.pairs[listed] = Pair::aligned(row);
+            self.listed[listed] = row;
             listed += usize::from((row < self.groups) & (self.counts.count(row as usize, ALL) > 0));
         }
-        self.pairs.truncate(listed);
+        self.listed.truncate(listed);
     }
 
     pub fn add_to(&self, totals: &mut Counts) {

@@ -10,6 +10,9 @@ use crate::tally::{ALL, Counts, Layout, Population};
 pub const ROWS: usize = 32;
 pub const COLUMNS: usize = 16;
 
+/// Its counts could hold more, but more are quicker to count in bulk.
+pub const MOST_ITEMS: usize = 2000;
+
 /// One subset's counts and sums.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -48,7 +51,7 @@ impl<'a> Shape<'a> {
 impl Slate {
     pub const EMPTY: Self = Self { counts: [[0; COLUMNS]; ROWS], sums: [0.0; ROWS] };
 
-    /// Starts afresh with at most 255 items.
+    /// Starts afresh with at most [`MOST_ITEMS`] items.
     #[inline(always)]
     pub fn count<S: Simd>(&mut self, simd: S, shape: Shape, keys: &[u32], scores: &[f64]) {
         let shift = shape.shift % 32;
@@ -80,12 +83,16 @@ impl Slate {
         }
         // Eight rows' counts are the bytes of one word, so nothing waits on memory.
         for (first, rows) in (0..shape.rows as u32).step_by(8).zip(self.counts.as_chunks_mut::<8>().0) {
-            let mut word = 0_u64;
-            for &key in keys {
-                let offset = (key >> shift).wrapping_sub(first);
-                word += if offset < 8 { 1 << (8 * offset) } else { 0 };
+            let mut counts = [0; 8];
+            for keys in keys.chunks(u8::MAX.into()) {
+                let mut word = 0_u64;
+                for &key in keys {
+                    let offset = (key >> shift).wrapping_sub(first);
+                    word += if offset < 8 { 1 << (8 * offset) } else { 0 };
+                }
+                counts.iter_mut().zip(word.to_le_bytes()).for_each(|(count, more)| *count += u16::from(more));
             }
-            rows.iter_mut().zip(word.to_le_bytes()).for_each(|(row, count)| row[ALL] = count.into());
+            rows.iter_mut().zip(counts).for_each(|(row, count)| row[ALL] = count);
         }
         if shape.detail.sums {
             keys.iter().zip(scores).for_each(|(&key, score)| self.sums[row_of(key)] += score);

@@ -29,7 +29,7 @@ impl Default for Staged {
 /// How subsets get into a tile.
 #[derive(Clone, Copy)]
 pub enum Route<'a> {
-    /// Each is counted on a slate, and so has at most [`STAGE`](super::sheet::STAGE) items.
+    /// Each is counted on a slate, and so has at most [`MOST_ITEMS`](super::slate::MOST_ITEMS) items.
     Slates(Shape<'a>),
     /// Their groups are too many for slates.
     Direct,
@@ -62,33 +62,46 @@ impl Staged {
             items.gather(Rows::Listed(positions), detail, keys, scores);
         }
         let (mut subsets, count) = (stretches(ends), ends.len() - 1);
-        vectorized!(simd => {
-            if !matches!(route, Route::Slates(_)) {
-                tile.clear(simd, count);
+        if let Route::Slates(shape) = route {
+            for (mut band, _) in tile.bands().take(count.div_ceil(LANES)) {
+                count_each(shape, keys, scores, subsets.by_ref().take(LANES), slates);
+                vectorized!(simd => band.load(simd, slates));
             }
+            return;
+        }
+        vectorized!(simd => {
+            tile.clear(simd, count);
             for (mut band, _) in tile.bands().take(count.div_ceil(LANES)) {
                 let subsets = subsets.by_ref().take(LANES);
-                match route {
-                    Route::Slates(shape) => {
-                        for (own, slate) in subsets.zip(&mut *slates) {
-                            slate.count(simd, shape, &keys[own.clone()], &scores[own]);
-                        }
-                        band.load(simd, slates);
-                    }
-                    _ if in_place => with_keys!(&items.keys, keys => {
+                if in_place {
+                    with_keys!(&items.keys, keys => {
                         let keys = keys.as_slice();
                         band.add_keys(lanes(positions, subsets), |item| keys[item as usize].into());
-                    }),
-                    _ if detail.is_none() => band.add_keys(lanes(keys, subsets), |key| key),
-                    _ => {
-                        for (lane, own) in subsets.enumerate() {
-                            band.add_items(lane, &keys[own.clone()], &scores[own]);
-                        }
+                    });
+                } else if detail.is_none() {
+                    band.add_keys(lanes(keys, subsets), |key| key);
+                } else {
+                    for (lane, own) in subsets.enumerate() {
+                        band.add_items(lane, &keys[own.clone()], &scores[own]);
                     }
                 }
             }
         });
     }
+}
+
+/// On its own, so that the inner loop keeps its variables in registers.
+#[inline(never)]
+fn count_each(
+    shape: Shape,
+    keys: &[u32],
+    scores: &[f64],
+    subsets: impl Iterator<Item = Range<usize>>,
+    slates: &mut [Slate],
+) {
+    vectorized!(simd => for (own, slate) in subsets.zip(slates) {
+        slate.count(simd, shape, &keys[own.clone()], &scores[own]);
+    });
 }
 
 #[inline(always)]

@@ -127,6 +127,10 @@ const STREAMS: usize = 4;
 /// Up to this many cells, the table is kept in several copies.
 const BANKED: usize = 32;
 
+/// An update to a cell that lies across two cache lines takes far longer.
+#[repr(align(64))]
+struct Aligned<T>(T);
+
 pub fn count_keys(keys: &[u32], used: Range<usize>, counts: &mut [u32]) {
     in_streams(keys, used, keys, counts, |_, _| 1, |count, more| *count += more, |_| ());
 }
@@ -174,7 +178,7 @@ fn in_streams<T: Copy, C: Copy + Zeroable>(
 ) {
     let (steps, large) = (keys.len() / STREAMS, size_of_val(cells) > CACHED);
     if used.len() <= BANKED && steps >= used.len().max(16) {
-        let mut banks = [[C::zeroed(); BANKED]; STREAMS];
+        let Aligned(banks) = &mut Aligned([[C::zeroed(); BANKED]; STREAMS]);
         for (step, (keys, inputs)) in
             keys.as_chunks::<STREAMS>().0.iter().zip(inputs.as_chunks::<STREAMS>().0).enumerate()
         {

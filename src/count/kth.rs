@@ -135,11 +135,21 @@ impl Kth {
         // Scores at the ends are only counted, so that heavy ties take no memory.
         let step = |(counts, inside): &mut ([usize; 3], Vec<f64>), scores: &[f64]| {
             vectorized!(simd => {
+                let from_high = count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(high));
+                let from_low = count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(low));
                 counts[0] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_gt(high));
-                counts[1] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(high));
-                counts[2] += count_matches(simd, scores, |scores: f64x8<_>| scores.simd_ge(low));
-                let keep = |index| inside.push(scores[index]);
-                each_match(simd, scores, |scores: f64x8<_>| scores.simd_gt(low) & scores.simd_lt(high), keep);
+                (counts[1], counts[2]) = (counts[1] + from_high, counts[2] + from_low);
+                if from_low > from_high + scores.len() / 16 {
+                    // So many are inside that a branch for each would be slow.
+                    let known = inside.len();
+                    inside.extend_from_slice(scores);
+                    inside.extend([0.0; 8]);
+                    let kept = keep_between(simd, &mut inside[known..], scores.len(), low.next_up(), high.next_down());
+                    inside.truncate(known + kept);
+                } else {
+                    let keep = |index| inside.push(scores[index]);
+                    each_match(simd, scores, |scores: f64x8<_>| scores.simd_gt(low) & scores.simd_lt(high), keep);
+                }
             });
         };
         let pieces = scores.fold_numbers(Bounds::RANKED, Default::default, step)?;
@@ -174,10 +184,10 @@ fn bracket(scores: &Column, k: usize) -> Range<f64> {
     nth(size * share + margin, f64::NEG_INFINITY)..nth(size * share - margin, f64::INFINITY)
 }
 
-/// Moves those of the first `length` scores that lie in `low..=high` to the front. Eight more
-/// scores follow them, and are overwritten.
+/// Moves those of the first `length` scores that lie in `low..=high` to the front, and says how
+/// many they are. Eight more scores follow the `length`, and are overwritten.
 #[inline(always)]
-fn keep_between<S: Simd>(simd: S, scores: &mut [f64], length: usize, low: f64, high: f64) {
+fn keep_between<S: Simd>(simd: S, scores: &mut [f64], length: usize, low: f64, high: f64) -> usize {
     scores[length..length + 8].fill(f64::NAN);
     let mut kept = 0;
     for start in (0..length).step_by(8) {
@@ -186,6 +196,7 @@ fn keep_between<S: Simd>(simd: S, scores: &mut [f64], length: usize, low: f64, h
         vector.compress(inside).store_slice(&mut scores[kept..kept + 8]);
         kept += inside.to_bitmask().count_ones() as usize;
     }
+    kept
 }
 
 /// The k-th highest of the first `length` scores.

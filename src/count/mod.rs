@@ -47,6 +47,8 @@ pub enum Missing {
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
     Nothing,
+    /// Nothing, and the items' keys will be asked for.
+    Keys,
     Flags(Flags<'a>),
     Top(Cut),
     /// How many of each row's items are selected.
@@ -56,7 +58,7 @@ pub enum Selection<'a> {
 impl Selection<'_> {
     /// How many cells a class takes: one for its items that are selected, and one for the rest.
     pub fn sides(&self) -> usize {
-        if matches!(self, Self::Nothing) { 1 } else { 2 }
+        if matches!(self, Self::Nothing | Self::Keys) { 1 } else { 2 }
     }
 }
 
@@ -79,7 +81,7 @@ impl<'a> Source<'a> {
         let (selected, selected_counts) = match *selection {
             Selection::Flags(flags) => (Some(flags.column), None),
             Selection::Counts(column) => (None, Some(column)),
-            Selection::Nothing | Selection::Top(_) => (None, None),
+            Selection::Nothing | Selection::Keys | Selection::Top(_) => (None, None),
         };
         let (counts, totals) = self.weights.map_or((None, None), |weights| (Some(weights.counts), weights.totals));
         let others = [self.scores, self.condition.map(|flags| flags.column), counts, totals];

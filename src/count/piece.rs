@@ -10,11 +10,14 @@ use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
 use crate::machine::cpu::prefetch;
-use crate::machine::{BLOCK, LOOK_AHEAD, interrupt, runs};
+use crate::machine::{BLOCK, LOOK_AHEAD, interrupt, memory, runs};
 use crate::tally::Layout;
 
 /// Byte keys are smaller, so more of them fit the cache.
 const BYTE_BLOCK: usize = 2 * BLOCK;
+
+/// For more rows than this, working their keys out again is quicker than fresh memory to keep them in.
+const MOST_KEPT: usize = 1 << 20;
 
 /// Turns a block of rows into cell keys.
 pub struct Keyer<'a> {
@@ -25,13 +28,13 @@ pub struct Keyer<'a> {
 }
 
 impl Keyer<'_> {
-    /// Writes each row's group and class, and returns the scores, if they were read.
-    pub fn keys(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
+    /// Writes each row's group and class.
+    pub fn keys(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<()> {
         self.grouper.encode(block.clone(), keys)?;
-        self.classes(block, keys)
+        self.classes(block, keys).map(drop)
     }
 
-    /// Refines group codes into keys.
+    /// Refines group codes into keys, and returns the scores, if they were read.
     fn classes(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
         let scores = self.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(block.clone()))?;
         if !self.layout.cuts.is_empty() {
@@ -51,6 +54,8 @@ pub struct Piece<'a> {
     pub table: Table,
     /// The codes that have an item: those of the strata if there are any, or else of the groups.
     pub occupied: Vec<u32>,
+    /// Every row's key, or nothing.
+    pub kept: Vec<u32>,
 }
 
 struct Counter<'a> {
@@ -101,17 +106,26 @@ impl<'a> Piece<'a> {
         let mut counter = Counter::new(source, by, selection, rows.clone(), room)?;
         let only_groups =
             source.layout.width() == 1 && !source.layout.sums && by.is_empty() && source.weights.is_none();
+        let is_quick = source.layout.cuts.is_empty() && counter.keyer.grouper.has_window();
+        let keeps = matches!(selection, Selection::Keys) && source.rows() <= MOST_KEPT && !is_quick;
+        let mut kept = memory::with_capacity(if keeps { rows.len() } else { 0 })?;
         for stretch in runs(rows.clone(), BYTE_BLOCK) {
             interrupt::checkpoint(stretch.len())?;
-            if !(only_groups && counter.count_as_bytes(stretch.clone())?) {
-                runs(stretch, BLOCK).try_for_each(|block| counter.count(block))?;
+            if only_groups && counter.count_as_bytes(stretch.clone())? {
+                continue;
+            }
+            for block in runs(stretch, BLOCK) {
+                counter.count(block)?;
+                if keeps {
+                    kept.extend_from_slice(&counter.keys);
+                }
             }
         }
         let Counter { keyer, crossing, table, stride, .. } = counter;
         source.weights.map_or(Ok(()), |_| table.check_total())?;
         let occupied = table.occupied(stride * crossing.as_ref().map_or(1, |crossing| crossing.radix))?;
         room.check(occupied.len(), stride)?;
-        Ok(Self { rows, keyer, crossing, table, occupied })
+        Ok(Self { rows, keyer, crossing, table, occupied, kept })
     }
 }
 
@@ -145,7 +159,7 @@ impl<'a> Counter<'a> {
             Selection::Flags(flags) => (Selector::Flags(FlagReader::new(flags, rows)), None),
             Selection::Top(cut) => (Selector::Top(cut, Vec::new()), None),
             Selection::Counts(column) => (Selector::None, Some(column)),
-            Selection::Nothing => (Selector::None, None),
+            Selection::Nothing | Selection::Keys => (Selector::None, None),
         };
         let weights = weights.map(|weights| Box::new(Weigher::new(weights, selected_counts)));
         let table = Table::new(layout.sums || weights.is_some());
@@ -192,9 +206,7 @@ impl<'a> Counter<'a> {
         // Code 0 and unused codes take cells, but are no groups.
         self.room.check(grouper.least_used(), self.stride)?;
         let codes = match &mut self.crossing {
-            Some(crossing) => {
-                crossing.prefix(block.clone(), keys, grouper, &mut self.table, self.room, self.stride)?
-            }
+            Some(crossing) => crossing.prefix(block.clone(), keys, grouper, &mut self.table, self.room, self.stride)?,
             None => grouper.size(),
         };
         let scores = self.keyer.classes(block.clone(), keys)?;

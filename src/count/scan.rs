@@ -54,8 +54,7 @@ impl<'a> Scan<'a> {
         Ok(Self { tally, pieces, targets, work: work(source, &[]) })
     }
 
-    /// Every item's `row << shift | class`, for a scan that selected nothing. Reading the columns
-    /// again is cheaper than keeping wide keys until the rows are known.
+    /// Every item's `row << shift | class`, for a scan of [`Selection::Keys`].
     pub fn keys<K: bytemuck::Zeroable + Copy + Send>(&mut self, cast: impl Fn(u32) -> K + Sync) -> Result<Vec<K>> {
         let layout = &self.tally.population.layout;
         let (classes, shift) = (layout.classes(), layout.class_bits());
@@ -67,7 +66,7 @@ impl<'a> Scan<'a> {
         let jobs = self.pieces.iter_mut().zip(threads::with_outputs(ranges.into_iter(), &mut all));
         let jobs =
             jobs.map(|(piece, output)| (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output));
-        threads::map(jobs, self.work + length / 2, |(targets, piece, (rows, out))| {
+        threads::map(jobs, self.work / 2, |(targets, piece, (rows, out))| {
             let mut shared: Vec<K> = memory::zeroed(piece.keyer.grouper.size() * classes)?;
             for (&code, &row) in piece.occupied.iter().zip(targets) {
                 let cells = shared[code as usize * classes..][..classes].iter_mut();
@@ -80,8 +79,11 @@ impl<'a> Scan<'a> {
             let (mut keys, shared) = ([0; BLOCK], shared.as_slice());
             for (block, out) in runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)) {
                 interrupt::checkpoint(block.len())?;
-                piece.keyer.keys(block, &mut keys[..out.len()])?;
-                let pairs = out.iter_mut().zip(&keys);
+                let keys = match piece.kept.get(block.start - piece.rows.start..block.end - piece.rows.start) {
+                    Some(kept) => kept,
+                    None => piece.keyer.keys(block, &mut keys[..out.len()]).map(|()| keys.as_slice())?,
+                };
+                let pairs = out.iter_mut().zip(keys);
                 match gap {
                     Some(gap) => vectorized!(for (out, &key) in pairs {
                         *out = cast(key.wrapping_sub(gap).min(last_key));
@@ -135,7 +137,13 @@ fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
         // A second table of strata takes long to make and add up, unless the rows are sorted and each has half of them.
         let (work, cells) = (work(source, by), |rows| likely_cells(source, by, rows));
         let more_cells = || cells(0..rows / 2).saturating_mul(2).saturating_sub(cells(0..rows));
-        if !(threads::is_worth_sharing(work) && threads::is_worth_sharing(work.saturating_sub(more_cells().saturating_mul(if source.layout.sums { 5 } else { 2 })))) {
+        if !(threads::is_worth_sharing(work)
+            && threads::is_worth_sharing(work.saturating_sub(more_cells().saturating_mul(if source.layout.sums {
+                5
+            } else {
+                2
+            }))))
+        {
             return Ok(1);
         } else if rows < 1 << 20 {
             return Ok(2);

@@ -172,7 +172,9 @@ impl Table {
     pub fn folded(&self, length: usize, lead: usize) -> Result<Self> {
         match self {
             Self::Counts(cells) => folded(cells, length, lead).map(Self::Counts),
-            Self::Sums(cells) => folded(cells.as_flattened(), 2 * length, 2 * lead).map(bytemuck::cast_vec).map(Self::Sums),
+            Self::Sums(cells) => {
+                folded(cells.as_flattened(), 2 * length, 2 * lead).map(bytemuck::cast_vec).map(Self::Sums)
+            }
         }
     }
 

@@ -4,21 +4,8 @@ use std::hint::select_unpredictable;
 
 use super::metric::{Fraction, Metric, Quotient, SMALL_COUNT, float};
 use super::{Formula, Measure, Terms};
+use crate::machine::memory;
 use crate::tally::{ALL, Counts, FIRST_BIN, Population, Tally};
-
-/// A group, and its rows in the two tables.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Pair {
-    pub group: u32,
-    pub pool: u32,
-    pub subset: u32,
-}
-
-impl Pair {
-    pub fn aligned(group: u32) -> Self {
-        Self { group, pool: group, subset: group }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ratio {
@@ -49,18 +36,18 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn of(population: &Population) -> Self {
+    pub fn of(population: &Population) -> crate::error::Result<Self> {
         let (pool, groups) = (&population.counts, population.groups.labelled);
-        let mut occupied = vec![0; pool.width];
+        let mut occupied = memory::zeroed(pool.width)?;
         for row in pool.counts.chunks(pool.width).take(groups) {
             occupied.iter_mut().zip(row).for_each(|(occupied, &count)| *occupied += usize::from(count > 0));
         }
-        Self {
+        Ok(Self {
             items: pool.total(ALL),
             groups,
             occupied,
             means_are_positive: (0..groups).all(|row| mean(pool, row) > 0.0),
-        }
+        })
     }
 }
 
@@ -68,8 +55,8 @@ impl Census {
 pub struct Comparison<'a> {
     pub pool: &'a Counts,
     pub subset: &'a Counts,
-    /// Every group of the pool or, given a census, at least those with an item selected.
-    pub pairs: &'a [Pair],
+    /// The row of every group of the pool or, given a census, at least of those with an item selected.
+    pub groups: &'a [u32],
     pub census: Option<&'a Census>,
     /// At least the number of items in the pool.
     pub pool_size: u64,
@@ -78,32 +65,28 @@ pub struct Comparison<'a> {
     pub total: f64,
 }
 
-/// Stands for a row of zeros in the subset's table.
-const NOTHING_SELECTED: u32 = u32::MAX;
-
 /// One group and column of a comparison, as the formulas see it.
-struct View<'a>(&'a Comparison<'a>, Pair, usize);
+struct View<'a>(&'a Comparison<'a>, usize, usize);
 
 impl Terms<f64> for View<'_> {
     #[inline(always)]
     fn selected(&self) -> f64 {
-        let Self(Comparison { subset, .. }, pair, column) = self;
-        subset.counts.get(pair.subset as usize * subset.width + column).map_or(0.0, |&count| float(count))
+        float(self.0.subset.count(self.1, self.2))
     }
 
     #[inline(always)]
     fn counted(&self) -> f64 {
-        float(self.0.pool.count(self.1.pool as usize, self.2))
+        float(self.0.pool.count(self.1, self.2))
     }
 
     #[inline(always)]
     fn selected_score(&self) -> f64 {
-        self.0.subset.sum(self.1.subset as usize)
+        self.0.subset.sum(self.1)
     }
 
     #[inline(always)]
     fn pool_score(&self) -> f64 {
-        self.0.pool.sum(self.1.pool as usize)
+        self.0.pool.sum(self.1)
     }
 
     #[inline(always)]
@@ -126,11 +109,11 @@ impl Tally {
     /// Shows this tally to the formulas.
     pub fn compare<T>(&self, read: impl FnOnce(&Comparison) -> T) -> crate::error::Result<T> {
         let (pool, subset) = (&self.population.counts, &*self.subset()?);
-        let pairs: Vec<_> = (0..self.population.groups.labelled as u32).map(Pair::aligned).collect();
+        let groups = Vec::from_iter(0..self.population.groups.labelled as u32);
         Ok(read(&Comparison {
             pool,
             subset,
-            pairs: &pairs,
+            groups: &groups,
             census: None,
             pool_size: pool.total(ALL),
             size: subset.total(ALL),
@@ -180,22 +163,22 @@ impl Comparison<'_> {
         if self.pool_size >= SMALL_COUNT && matches!(formula, Formula::Rate | Formula::Share) {
             return self.lowest_over_highest(
                 formula,
-                |pair| Fraction::of(formula.terms(&View(self, pair, column))),
+                |group| Fraction::of(formula.terms(&View(self, group, column))),
                 having,
             );
         }
         super::with_constant!(formula, FORMULA => {
-            self.lowest_over_highest(FORMULA, |pair| Quotient::of(FORMULA.terms(&View(self, pair, column))), having)
+            self.lowest_over_highest(FORMULA, |group| Quotient::of(FORMULA.terms(&View(self, group, column))), having)
         })
     }
 
     /// A ratio of metrics of mixed sign would mean nothing.
     #[inline(always)]
     fn check_signs(&self, formula: Formula) -> Result<(), Undefined> {
-        let negative = || self.pairs.iter().any(|pair| self.subset.sum(pair.subset as usize) < 0.0);
+        let negative = || self.groups.iter().any(|&group| self.subset.sum(group as usize) < 0.0);
         let positive_means = || match self.census {
             Some(census) => census.means_are_positive,
-            None => self.pairs.iter().all(|pair| mean(self.pool, pair.pool as usize) > 0.0),
+            None => self.groups.iter().all(|&group| mean(self.pool, group as usize) > 0.0),
         };
         match formula {
             Formula::Relevance if !positive_means() => Err(Undefined::MeanNotPositive),
@@ -209,12 +192,12 @@ impl Comparison<'_> {
     fn lowest_over_highest<M: Metric>(
         &self,
         formula: Formula,
-        metric: impl Fn(Pair) -> M,
+        metric: impl Fn(usize) -> M,
         having: usize,
     ) -> Result<Ratio, Undefined> {
         let (mut low, mut high, mut listed) = ((M::TOP, 0), (M::ZERO, 0), 0);
-        for (index, &pair) in self.pairs.iter().enumerate() {
-            let key = metric(pair).key();
+        for (index, &group) in self.groups.iter().enumerate() {
+            let key = metric(group as usize).key();
             listed += usize::from(key.is_some());
             let (for_low, for_high) = (key.unwrap_or(M::TOP), key.unwrap_or(M::ZERO));
             // Among many groups a new extreme is rare, and a branch is then the quicker.
@@ -237,19 +220,19 @@ impl Comparison<'_> {
             // A divisor so near zero that the metric overflows is as good as zero.
             Err(Undefined::MeanNotPositive)
         } else {
-            let (lowest, highest) = (self.pairs[low.1], self.pairs[high.1]);
-            let value = if listed < having { 0.0 } else { metric(lowest).over(metric(highest)) };
-            Ok(Ratio { value, lowest: lowest.group, highest: highest.group })
+            let (lowest, highest) = (self.groups[low.1], self.groups[high.1]);
+            let value = if listed < having { 0.0 } else { metric(lowest as usize).over(metric(highest as usize)) };
+            Ok(Ratio { value, lowest, highest })
         }
     }
 
     /// Visits each group with its metric's numerator and denominator.
     pub fn each_metric(&self, formula: Formula, column: usize, mut visit: impl FnMut(usize, (f64, f64))) {
-        let unlisted = 0..self.census.map_or(0, |census| census.groups as u32);
-        // A listed group is visited last, and so has the last word.
-        let pairs = unlisted.map(|group| Pair { subset: NOTHING_SELECTED, ..Pair::aligned(group) });
-        let pairs = pairs.chain(self.pairs.iter().copied());
-        pairs.for_each(|pair| visit(pair.group as usize, formula.terms(&View(self, pair, column))));
+        let each = |group: usize| visit(group, formula.terms(&View(self, group, column)));
+        match self.census {
+            Some(census) => (0..census.groups).for_each(each),
+            None => self.groups.iter().map(|&group| group as usize).for_each(each),
+        }
     }
 
     /// Writes each group's metric, or NaN where it has none.

@@ -7,7 +7,7 @@ mod replay;
 
 use std::ops::{Div, Range};
 
-pub use comparison::{Census, Comparison, Pair, Ratio, Undefined};
+pub use comparison::{Census, Comparison, Ratio, Undefined};
 pub use metric::SMALL_COUNT;
 pub use replay::replay;
 

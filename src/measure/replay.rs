@@ -1,6 +1,6 @@
 //! Measures many other subsets of one tally's pool, as a lottery draws them.
 
-use super::{Comparison, Measure, Pair};
+use super::{Comparison, Measure};
 use crate::error::Result;
 use crate::machine::{interrupt, threads};
 use crate::tally::{Counts, Tally};
@@ -9,7 +9,7 @@ use crate::tally::{Counts, Tally};
 pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) -> Result<Vec<f64>> {
     let (population, size) = (&tally.population, tally.subset_size());
     let (pool, groups) = (&population.counts, population.groups.labelled);
-    let pairs: Vec<_> = (0..groups as u32).map(Pair::aligned).collect();
+    let rows = Vec::from_iter(0..groups as u32);
     let pool_size = pool.total(crate::tally::ALL);
     let columns = measure.columns(pool.width);
     let (stride, work) = (columns.len() * colours, 4 * draws.len());
@@ -22,7 +22,7 @@ pub fn replay(tally: &Tally, measure: Measure, draws: &[i64], colours: usize) ->
                 cells.zip(counts).for_each(|(cell, &count)| *cell = count as u64);
             }
             values.push(
-                Comparison { pool, subset: &subset, pairs: &pairs, census: None, pool_size, size, total: 0.0 }
+                Comparison { pool, subset: &subset, groups: &rows, census: None, pool_size, size, total: 0.0 }
                     .value(measure),
             );
         }

@@ -74,7 +74,12 @@ class Batch(Result):
         return whole
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_whole": self._whole, "_strata": self._strata, "_unbuilt": None, "_labels": self._cutoffs}
+        return self.__dict__ | {
+            "_whole": self._whole,
+            "_strata": self._strata,
+            "_unbuilt": None,
+            "_labels": self._cutoffs,
+        }
 
     @cached_property
     def tied(self) -> Array:
