@@ -115,6 +115,8 @@ def strata() -> Iterator[Case]:
         (250_000, 900),
         (3 * M, 30),
         (3 * M, 60_000),
+        (120_000, 30_000),
+        (3 * M, 600_000),
     ):
         items = data.items(rows)
         for ordered in (False, True):

@@ -18,7 +18,7 @@ _OPTIONS = (audit.__kwdefaults__ or {}).keys() - {"measures"}
 
 
 def one_measure(name: str, groups: Column, selected: Column, options: Mapping[str, Any]) -> Measure:
-    if found := _SHORTCUTS[name].audit(groups, selected, options):
+    if found := _SHORTCUTS[name](groups, selected, options):
         return Measure(name, found[1], found)
     if not _OPTIONS.issuperset(options):
         raise TypeError(f"{name}() got an unexpected keyword argument {min(options.keys() - _OPTIONS)!r}")
@@ -46,4 +46,4 @@ def _interpret(name: str, arguments: list[str]) -> tuple[_core.Layout, int, Call
     return layout, plan.codes[0], build
 
 
-_SHORTCUTS = {name: _core.Shortcut(partial(_interpret, name)) for name in _core.MEASURE_NAMES}
+_SHORTCUTS = {name: _core.Shortcut(partial(_interpret, name)).audit for name in _core.MEASURE_NAMES}

@@ -3,13 +3,16 @@
 from typing import Any
 
 from . import _core
+from ._core import is_native
 from ._errors import InputError
-from ._inputs.arguments import NO_WAY, Arguments, Missing, Ties, refuse_unmatched
+from ._inputs.arguments import NO_WAY, PLAIN_LAYOUT, Arguments, Missing, Ties, refuse_unmatched, unnamed
 from ._inputs.containers import Column
-from ._inputs.plan import Bins, Names
+from ._inputs.plan import Bins, Names, plan
 from ._inputs.tables import Data, is_engine
 from ._results.batch import Batch
 from ._results.report import Unbuilt
+
+_GROUP, _BY, _SELECTED = unnamed("groups"), unnamed("by"), Arguments(None, selected=[]).settings()
 
 
 def audit_parts(
@@ -64,6 +67,19 @@ def audit_within(
     `top_k` applies within each value, and `bins=n` uses the whole data's edges. The batch's
     `pooled` is the report of all strata together, which leaves out rows whose `by` is missing.
     """
+    if (
+        data is selected_value is top_k is ties is scores is threshold is bins is None
+        and condition is condition_value is counts is selected_counts is None
+        and is_native(groups) and is_native(selected) and is_native(by)
+    ):  # fmt: skip
+        # Three plain arrays need no interpreting, which would be a fifth of a small call.
+        chosen = plan(measures, False, False, False, False)
+        source = groups, None, None, None, None, None, PLAIN_LAYOUT, missing
+        arrays, labels, tally, kept, unassigned = _core.audit_strata(
+            source, by, ("selected", selected, None), chosen.codes, by_group
+        )
+        whole: Unbuilt = tally, _GROUP, missing, chosen, [], 0, _SELECTED
+        return Batch(arrays, whole, (labels, _BY, kept, unassigned, True), by_group)
     given = Arguments(
         groups, selected, measures, data, selected_value, None, top_k, ties,
         scores, threshold, bins, condition, condition_value, counts, selected_counts, missing,
@@ -72,24 +88,24 @@ def audit_within(
 
 
 def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
-    plan = given.plan()
+    chosen = given.plan()
     if by is None:
         raise InputError("by is None, but must be the column, or columns, to split the items by")
     arguments, tied = given, None
     if given.data is not None and is_engine(given.data):
         from ._engines import summarize
 
-        summary = summarize(given, plan, way, by)
+        summary = summarize(given, chosen, way, by)
         refuse_unmatched(summary.unmatched)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
         tied = summary.tied.astype("int64") if len(summary.tied) else None
-    source, attributes = arguments.source(plan, way == "top_k")
+    source, attributes = arguments.source(chosen, way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
     arrays, labels, tally, kept, unassigned = _core.audit_strata(
-        source, by_columns, arguments.way(way) if way else NO_WAY, plan.codes, by_group
+        source, by_columns, arguments.way(way) if way else NO_WAY, chosen.codes, by_group
     )
     refuse_unmatched(arguments.unmatched(tally))
     if tied is not None:
         arrays = *arrays[:3], tied
-    whole: Unbuilt = tally, attributes, given.missing, plan, [], 0, given.settings()
+    whole: Unbuilt = tally, attributes, given.missing, chosen, [], 0, given.settings()
     return Batch(arrays, whole, (labels, by_attributes, kept, unassigned, way != ""), by_group)

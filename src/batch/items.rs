@@ -82,9 +82,9 @@ impl<'a> Items<'a> {
         let shift = source.layout.class_bits();
         let keys = match population.groups.rows() << shift {
             0 => return Err(Error::EmptyPool),
-            1..=0x100 => PackedKeys::U8(scan.keys(|key| key as u8)?),
-            0x101..=0x1_0000 => PackedKeys::U16(scan.keys(|key| key as u16)?),
-            _ => PackedKeys::U32(scan.keys(|key| key)?),
+            1..=0x100 => PackedKeys::U8(scan.keys(source, |key| key as u8)?),
+            0x101..=0x1_0000 => PackedKeys::U16(scan.keys(source, |key| key as u16)?),
+            _ => PackedKeys::U32(scan.keys(source, |key| key)?),
         };
         let scores = totals.or(source.scores).map(|column| scores(column, Layout::PLAIN.bounds)).transpose()?;
         let counts = source.weights.map(|weights| read_counts(weights.counts, None)).transpose()?;

@@ -47,8 +47,9 @@ impl Order {
 
     /// A stable counting sort. Each thread places the rows of its own share of the strata.
     pub fn by_sorting(by: &[Column]) -> Result<Self> {
-        let mut scan = Scan::new(&Source::plain(by, Missing::Exclude), Selection::Keys, Room::PARTS)?;
-        let (strata, population) = (scan.keys(|key| key)?, Arc::clone(&scan.tally.population));
+        let source = Source::plain(by, Missing::Exclude);
+        let mut scan = Scan::new(&source, Selection::Keys, Room::PARTS)?;
+        let (strata, population) = (scan.keys(&source, |key| key)?, Arc::clone(&scan.tally.population));
         drop(scan);
         let population = Arc::unwrap_or_clone(population);
         let places: Vec<Range<u32>> = (population.counts.counts.iter())

@@ -1,10 +1,7 @@
 //! Some of a pool's items, by position.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{mask32x16, u8x64, u32x16};
-
 use crate::error::Result;
-use crate::machine::cpu::{count_matches, matches, vectorized};
+use crate::machine::cpu::{append_flagged, vectorized};
 use crate::machine::{memory, runs};
 
 #[derive(Clone, Copy)]
@@ -74,24 +71,4 @@ impl Rows<'_> {
         self.gather(all, buffer);
         Ok(&buffer[..self.len()])
     }
-}
-
-/// Appends `first` plus the index of each flag that is not 0, with no branch on any flag.
-#[inline(always)]
-fn append_flagged<S: Simd>(simd: S, flags: &[u8], first: usize, kept: &mut Vec<u32>) {
-    let (is_set, mut length) = (|flags: u8x64<S>| flags.simd_ne(0), kept.len());
-    kept.resize(length + count_matches(simd, flags, is_set) + 16, 0);
-    let (out, mut rows) = (kept.as_mut_slice(), u32x16::from_fn(simd, |lane| (first + lane) as u32));
-    for flags in flags.chunks(64) {
-        let bits = matches(simd, flags, &is_set);
-        for bits in [0, 16, 32, 48].map(|shift| bits >> shift & 0xFFFF) {
-            // There is room unless another thread has set more flags since they were counted.
-            if let Some(out) = out.get_mut(length..length + 16) {
-                rows.compress(mask32x16::from_bitmask(simd, bits)).store_slice(out);
-                length += bits.count_ones() as usize;
-            }
-            rows += 16;
-        }
-    }
-    kept.truncate(length);
 }

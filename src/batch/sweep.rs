@@ -34,13 +34,14 @@ impl Sweep<'_> {
         sheet: &mut Sheet,
         share: &mut Share,
     ) -> Result<Vec<u64>> {
-        if vectorized!(cutoffs.iter().zip(cutoffs.iter().skip(1)).fold(true, |all, (k, next)| all & (k <= next))) {
-            return self.ascending(cutoffs, tile, sheet, share, |step| step);
+        let longest = longest_step(cutoffs);
+        if longest < usize::MAX {
+            return self.ascending(cutoffs, longest, tile, sheet, share, |step| step);
         }
         let mut order: Vec<usize> = (0..cutoffs.len()).collect();
         order.sort_by_key(|&subset| cutoffs[subset]);
         let sorted: Vec<usize> = order.iter().map(|&subset| cutoffs[subset]).collect();
-        let mut tied = self.ascending(&sorted, tile, sheet, share, |step| order[step])?;
+        let mut tied = self.ascending(&sorted, longest_step(&sorted), tile, sheet, share, |step| order[step])?;
         share.send_to(&order)?;
         scatter(&mut tied, &order).map(|()| tied)
     }
@@ -49,6 +50,7 @@ impl Sweep<'_> {
     fn ascending(
         &mut self,
         cutoffs: &[usize],
+        longest: usize,
         tile: Option<Tile>,
         sheet: &mut Sheet,
         share: &mut Share,
@@ -56,9 +58,7 @@ impl Sweep<'_> {
     ) -> Result<Vec<u64>> {
         let best = self.pool.best(cutoffs.last().copied().unwrap_or(0))?;
         let (sizes, tied) = self.settle(&best, cutoffs)?;
-        let step = |longest: usize, (size, next): (&usize, &usize)| longest.max(next.wrapping_sub(*size));
-        let longest =
-            vectorized!(sizes.iter().zip(sizes.iter().skip(1)).fold(sizes.first().copied().unwrap_or(0), step));
+        let longest = if tied.is_empty() { longest } else { longest_step(&sizes) };
         if let Some(tile) = tile.filter(|_| longest <= STAGE) {
             return self.by_tiles(&best.rows, &sizes, tile, &mut sheet.stage, share).map(|()| tied);
         }
@@ -124,6 +124,16 @@ impl Sweep<'_> {
         }
         Ok(())
     }
+}
+
+/// The most that any size is above the one before, or the first above 0. `usize::MAX` if one is below.
+fn longest_step(sizes: &[usize]) -> usize {
+    let step = |(longest, falls): (usize, usize), (&size, &next): (&usize, &usize)| {
+        (longest.max(next.wrapping_sub(size)), falls | if next < size { usize::MAX } else { 0 })
+    };
+    let first = sizes.first().copied().unwrap_or(0);
+    let (longest, falls) = vectorized!(sizes.iter().zip(sizes.iter().skip(1)).fold((first, 0), step));
+    longest | falls
 }
 
 /// Whether each size is one more than the one before.

@@ -161,12 +161,20 @@ pub fn unbox<'py>(objects: Objects<'py>) -> PyResult<Option<Unboxed<'py>>> {
         let read = || unsafe { ffi::PyLong_AsLongLongAndOverflow(item.as_ptr(), &mut overflow) };
         item.is_exact_instance_of::<PyInt>().then(read).filter(|_| overflow == 0)
     };
-    if let Some(integers) = objects.unbox(integer)? {
-        Ok(Some(integers))
-    } else if let Some(flags) = objects.unbox(|item| Some(item.cast_exact::<PyBool>().ok()?.is_true()))? {
-        Ok(Some(flags))
-    } else {
-        objects.unbox(|item| Some(item.cast_exact::<PyFloat>().ok()?.value()))
+    let mut first = None;
+    objects.each(|_, items| {
+        first = items.iter().find(|item| !item.is_none()).map(|item| Borrowed::to_owned(*item));
+        Ok(first.is_none())
+    })?;
+    match first {
+        Some(first) if first.is_exact_instance_of::<PyBool>() => {
+            objects.unbox(|item| Some(item.cast_exact::<PyBool>().ok()?.is_true()))
+        }
+        Some(first) if first.is_exact_instance_of::<PyFloat>() => {
+            objects.unbox(|item| Some(item.cast_exact::<PyFloat>().ok()?.value()))
+        }
+        Some(first) if !first.is_exact_instance_of::<PyInt>() => Ok(None),
+        _ => objects.unbox(integer),
     }
 }
 

@@ -228,12 +228,13 @@ impl Part {
     ) {
         let (zero, found) = (f64x8::splat(simd, 0.0), mask64x8::from_bitmask(simd, found));
         for (step, places) in self.places.chunks(C::IN_VECTOR / sides).enumerate() {
-            let vectors = C::transposed(simd, &cells[self.first + step * C::IN_VECTOR..], starts);
-            for (place, numbers) in places.iter().zip(vectors.as_ref().chunks_exact(C::WIDTH * sides)) {
+            let number = C::transposed(simd, &cells[self.first + step * C::IN_VECTOR..], starts);
+            for (index, place) in places.iter().enumerate() {
                 let Some((row, class)) = *place else { continue };
                 let mut both = [[zero; 2]; 2];
-                for (index, &number) in numbers.iter().enumerate() {
-                    both[index / C::WIDTH][index % C::WIDTH] = found.select(number, zero);
+                for part in 0..sides * C::WIDTH {
+                    both[part / C::WIDTH][part % C::WIDTH] =
+                        found.select(number(index * sides * C::WIDTH + part), zero);
                 }
                 if sides == 2 {
                     both[0] = [both[0][0] + both[1][0], both[0][1] + both[1][1]];

@@ -1,5 +1,6 @@
 //! Reads the items once, into a tally.
 
+mod cost;
 mod crossed;
 mod flags;
 mod kernels;
@@ -11,11 +12,12 @@ mod table;
 mod top_k;
 mod weights;
 
+pub use cost::likely_cells;
 pub use crossed::{Crossed, Entry};
 pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
 pub use leaders::Leaders;
-pub use scan::{Room, Scan, likely_cells};
+pub use scan::{Room, Scan};
 pub use table::Table;
 pub use top_k::{Cut, Ties, ranking};
 pub use weights::{CountReader, Weights};

@@ -6,11 +6,12 @@ use std::ops::Range;
 use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
 
+use super::cost::{piece_count, work};
 use super::piece::Piece;
 use super::table::{Cell, Table, both_sides, with_cells};
 use super::{Missing, Selection, Source, first_unlabelled};
-use crate::column::{Column, Values};
-use crate::encode::{Coder, Grouper};
+use crate::column::Column;
+use crate::encode::Grouper;
 use crate::error::{Error, Limit, Result};
 use crate::limits;
 use crate::machine::cpu::vectorized;
@@ -40,7 +41,6 @@ pub struct Scan<'a> {
     pieces: Vec<Piece<'a>>,
     /// The tally's row for each occupied code of each piece.
     targets: Vec<u32>,
-    work: usize,
 }
 
 impl<'a> Scan<'a> {
@@ -51,11 +51,15 @@ impl<'a> Scan<'a> {
         room.check(groups.rows(), source.layout.classes() * selection.sides())?;
         let tables = pieces.iter().map(|piece| (&piece.table, piece.occupied.as_slice()));
         let tally = add_up(source, groups, tables, &targets, selection.sides())?;
-        Ok(Self { tally, pieces, targets, work: work(source, &[]) })
+        Ok(Self { tally, pieces, targets })
     }
 
     /// Every item's `row << shift | class`, for a scan of [`Selection::Keys`].
-    pub fn keys<K: bytemuck::Zeroable + Copy + Send>(&mut self, cast: impl Fn(u32) -> K + Sync) -> Result<Vec<K>> {
+    pub fn keys<K: bytemuck::Zeroable + Copy + Send>(
+        &mut self,
+        source: &Source,
+        cast: impl Fn(u32) -> K + Sync,
+    ) -> Result<Vec<K>> {
         let layout = &self.tally.population.layout;
         let (classes, shift) = (layout.classes(), layout.class_bits());
         let last_key = ((self.tally.population.groups.rows() as u32).saturating_sub(1) << shift) + classes as u32 - 1;
@@ -66,7 +70,7 @@ impl<'a> Scan<'a> {
         let jobs = self.pieces.iter_mut().zip(threads::with_outputs(ranges.into_iter(), &mut all));
         let jobs =
             jobs.map(|(piece, output)| (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, output));
-        threads::map(jobs, self.work / 2, |(targets, piece, (rows, out))| {
+        threads::map(jobs, work(source, &[]) / 2, |(targets, piece, (rows, out))| {
             let mut shared: Vec<K> = memory::zeroed(piece.keyer.grouper.size() * classes)?;
             for (&code, &row) in piece.occupied.iter().zip(targets) {
                 let cells = shared[code as usize * classes..][..classes].iter_mut();
@@ -121,61 +125,6 @@ pub(super) fn count_pieces<'a>(
     }
 }
 
-/// Depends on the input alone, so sums have the same bits at any thread count. With many groups
-/// each piece's table is costly, and there are only two.
-fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
-    let rows = source.rows();
-    let distinct = |columns| {
-        let (mut codes, mut grouper) = ([0; BLOCK], Grouper::new(columns, 0..BLOCK, BLOCK));
-        grouper.encode(0..BLOCK, &mut codes)?;
-        let mut seen = vec![false; grouper.size()];
-        codes.iter().for_each(|&code| seen[code as usize] = true);
-        Ok(seen.iter().filter(|&&seen| seen).count())
-    };
-    let groups = || Result::Ok(distinct(source.groups)? * if by.is_empty() { 1 } else { distinct(by)? });
-    if !by.is_empty() {
-        // A second table of strata takes long to make and add up, unless the rows are sorted and each has half of them.
-        let (work, cells) = (work(source, by), |rows| likely_cells(source, by, rows));
-        let more_cells = || cells(0..rows / 2).saturating_mul(2).saturating_sub(cells(0..rows));
-        if !(threads::is_worth_sharing(work)
-            && threads::is_worth_sharing(work.saturating_sub(more_cells().saturating_mul(if source.layout.sums {
-                5
-            } else {
-                2
-            }))))
-        {
-            return Ok(1);
-        } else if rows < 1 << 20 {
-            return Ok(2);
-        }
-    }
-    if rows < 1 << 20 {
-        // Work depends on how labels are stored, which should not change a sum's rounding.
-        let is_long = if source.layout.sums { rows >= 1 << 16 } else { threads::is_worth_sharing(work(source, by)) };
-        // Adding up a second table that is a fair share of the rows takes longer than it saves.
-        return Ok(if is_long && rows >= BLOCK && (stride < 16 || groups()? * stride <= rows / 4) { 2 } else { 1 });
-    }
-    let groups = groups()?;
-    Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) })
-}
-
-/// The cells that these rows take on each side, as far as a first look at integer labels tells.
-pub fn likely_cells(source: &Source, by: &[Column], rows: Range<usize>) -> usize {
-    let labels = |column| (Coder::new(column, rows.clone(), source.rows()).size() - 1).max(1);
-    by.iter().chain(source.groups).map(labels).fold(source.layout.classes(), usize::saturating_mul)
-}
-
-/// About how many nanoseconds one thread would take.
-fn work(source: &Source, by: &[Column]) -> usize {
-    let label = |column: &Column| match column.example() {
-        Values::Integers(_) | Values::Bools(_) => 2 + usize::from(source.groups.len() + by.len() > 1),
-        Values::Text(_) => 16,
-        _ => 8,
-    };
-    let labels: usize = source.groups.iter().chain(by).map(label).sum();
-    source.rows() * (labels + if source.scores.is_some() { 8 } else { 0 }) / 6
-}
-
 /// The groups that each piece's occupied codes stand for, and the row of each code in turn.
 pub(super) fn groups_of<'a>(
     source: &Source,
@@ -207,6 +156,7 @@ pub(super) fn add_up<'t, 'c>(
             // Plain counts are the commonest case, and with many groups this loop is a fair share of it.
             let ([pool, subset], cells) =
                 (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
+            let subset = &mut subset[..pool.len()];
             for (code, row) in places {
                 let [rest, selected] = cells[code].map(u64::from);
                 (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);

@@ -4,11 +4,11 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, u32x16};
+use fearless_simd::{f64x8, u32x8, u32x16};
 
 use super::kernels;
 use crate::error::{Error, Limit, Result};
-use crate::machine::cpu::{floats, transpose, vectorized};
+use crate::machine::cpu::{append_flagged, floats, transpose, vectorized};
 use crate::machine::memory;
 
 pub enum Table {
@@ -39,9 +39,9 @@ pub trait Cell: Copy + Zeroable {
     fn has_items(self) -> bool;
     /// Which is the first that has items, of a vector's worth of cells. A later place if none has.
     fn first_with_items<S: Simd>(simd: S, cells: &[Self], start: usize) -> usize;
-    /// Takes a vector's worth of cells from each start, and gives a vector for each of their numbers.
+    /// Takes a vector's worth of cells from each start, and gives a vector for any of their numbers.
     /// Those past the end are 0.
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]>;
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S>;
 }
 
 impl Cell for u32 {
@@ -68,14 +68,14 @@ impl Cell for u32 {
     }
 
     #[inline(always)]
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]> {
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S> {
         let vectors: [u32x16<S>; 8] = load_each(simd, cells, starts);
-        let mut out = [f64x8::splat(simd, 0.0); 16];
-        for (out, vector) in out.as_chunks_mut().0.iter_mut().zip(transpose(vectors)) {
-            let (low, high) = vector.split();
-            *out = [floats(low), floats(high)];
+        let mut numbers = [[0; 8]; 16];
+        for (pair, vector) in numbers.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(transpose(vectors)) {
+            vector.store_array(pair);
         }
-        out
+        #[inline(always)]
+        move |index| floats(u32x8::load_array_ref(simd, &numbers[index % 16]))
     }
 }
 
@@ -104,8 +104,10 @@ impl Cell for [f64; 2] {
     }
 
     #[inline(always)]
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl AsRef<[f64x8<S>]> {
-        transpose::<S, f64x8<S>>(load_each(simd, cells.as_flattened(), starts.map(|start| 2 * start)))
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S> {
+        let numbers: [f64x8<S>; 8] = transpose(load_each(simd, cells.as_flattened(), starts.map(|start| 2 * start)));
+        #[inline(always)]
+        move |index| numbers[index % 8]
     }
 }
 
@@ -222,11 +224,7 @@ impl Table {
 
     /// The codes that have an item, given the cells per code.
     pub fn occupied(&self, stride: usize) -> Result<Vec<u32>> {
-        with_cells!(self, cells => match stride {
-            1 => occupied(cells.len(), 1, |start| cells[start].has_items()),
-            2 => occupied(cells.len(), 2, |start| cells[start].has_items() | cells[start + 1].has_items()),
-            _ => vectorized!(simd => occupied(cells.len(), stride, #[inline(always)] |start| any_items(simd, cells, start..start + stride))),
-        })
+        with_cells!(self, cells => occupied(cells, stride))
     }
 }
 
@@ -246,25 +244,47 @@ fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: u
     Ok(totals)
 }
 
-/// `has_items` is given where a code's cells start.
-#[inline(always)]
-fn occupied(cells: usize, stride: usize, has_items: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
-    let (mut codes, mut found): (Vec<u32>, _) = (memory::zeroed(cells / stride + 1)?, 0);
-    for code in 0..cells / stride {
-        codes[found] = code as u32;
-        found += usize::from(has_items(code * stride));
+fn occupied(cells: &[impl Cell], stride: usize) -> Result<Vec<u32>> {
+    let mut codes = memory::with_capacity(cells.len() / stride + 16)?;
+    if cells.len() <= 32 {
+        codes.extend((0..).zip(cells.chunks_exact(stride)).filter(|(_, own)| any_items(own)).map(|(code, _)| code));
+        return Ok(codes);
     }
-    codes.truncate(found);
+    let mut flags: Vec<u8> = memory::zeroed(cells.len() / stride)?;
+    vectorized!(simd => {
+        match stride {
+            // With a stride that it knows, the compiler handles many codes at once.
+            1 => flag_short::<1>(cells, &mut flags),
+            2 => flag_short::<2>(cells, &mut flags),
+            4 => flag_short::<4>(cells, &mut flags),
+            6 => flag_short::<6>(cells, &mut flags),
+            _ => flag_long(simd, cells, stride, &mut flags),
+        }
+        append_flagged(simd, &flags, 0, &mut codes);
+    });
     Ok(codes)
 }
 
 #[inline(always)]
-fn any_items<S: Simd, C: Cell>(simd: S, cells: &[C], Range { mut start, end }: Range<usize>) -> bool {
-    loop {
-        let first = C::first_with_items(simd, cells, start);
-        if start + C::IN_VECTOR >= end || first < C::IN_VECTOR {
-            return start + first < end;
+fn any_items(cells: &[impl Cell]) -> bool {
+    cells.iter().fold(false, |any, cell| any | cell.has_items())
+}
+
+#[inline(always)]
+fn flag_short<const STRIDE: usize>(cells: &[impl Cell], flags: &mut [u8]) {
+    for (flag, own) in flags.iter_mut().zip(cells.as_chunks::<STRIDE>().0) {
+        *flag = any_items(own).into();
+    }
+}
+
+#[inline(always)]
+fn flag_long<S: Simd, C: Cell>(simd: S, cells: &[C], stride: usize, flags: &mut [u8]) {
+    for (code, flag) in flags.iter_mut().enumerate() {
+        let (mut passed, mut first) = (0, C::first_with_items(simd, cells, code * stride));
+        while stride > passed + C::IN_VECTOR && first >= C::IN_VECTOR {
+            passed += C::IN_VECTOR;
+            first = C::first_with_items(simd, cells, code * stride + passed);
         }
-        start += C::IN_VECTOR;
+        *flag = u8::from(passed + first < stride);
     }
 }

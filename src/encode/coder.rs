@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
+
 use super::CORRUPT;
 use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
 use super::text::TextCoder;
 use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
-use crate::machine::cpu::{replace_zeros, vectorized};
+use crate::machine::cpu::{each_match, vectorized};
 use crate::machine::memory;
 
 pub struct Coder<'a> {
@@ -134,31 +137,42 @@ impl<'a> Coder<'a> {
             Some((current, codes)) if current.is_same_text(entries) || std::ptr::eq(current, entries) => codes,
             _ => memory::zeroed(entries.length)?,
         };
-        let known = codes.as_slice();
-        for (code, key) in out.iter_mut().zip(keys) {
-            *code = known.get(key.to_word() as usize).copied().unwrap_or(0);
-        }
-        let mut new = 0;
-        vectorized!(simd => replace_zeros(simd, out, |index| {
-            let key = keys[index].to_word() as usize;
-            let Some(known) = codes.get_mut(key) else { return Ok(0) };
-            if *known == 0 {
-                match &entries.values {
-                    Values::Text(text) if !entries.is_null(key) => *known = self.text_coder()?.lexicon.number(text, key)?,
-                    _ => self.encode_chunk(entries, key..key + 1, std::slice::from_mut(known))?,
-                }
-                (*known, new) = (known.wrapping_add(1), new + 1);
+        let read = |codes: &[u32], out: &mut [u32]| {
+            for (code, key) in out.iter_mut().zip(keys) {
+                *code = codes.get(key.to_word() as usize).copied().unwrap_or(0);
             }
-            Ok(*known)
-        }))?;
-        // 0 is left where a key or its entry is corrupt, and so becomes `CORRUPT`.
-        vectorized!(out.iter_mut().for_each(|code| *code = code.wrapping_sub(1)));
+        };
+        read(&codes, out);
+        let mut new = Vec::new();
+        vectorized!(simd => each_match(simd, out, |codes: u32x16<_>| codes.simd_eq(0), |index| {
+            let key = keys[index].to_word() as usize;
+            if let Some(unknown @ 0) = codes.get_mut(key) {
+                *unknown = 1;
+                new.push(key);
+            }
+        }));
         // So many are in use that coding them all, in order, is quicker.
-        if new > 512 && self.coded_ahead + entries.length <= self.spare_codes.min(self.expected_rows / 4) {
+        if new.len() > 512 && self.coded_ahead + entries.length <= self.spare_codes.min(self.expected_rows / 4) {
             self.coded_ahead += entries.length;
             self.encode_chunk(entries, 0..entries.length, &mut codes)?;
             codes.iter_mut().for_each(|code| *code = code.wrapping_add(1));
+        } else {
+            for &key in &new {
+                let known = &mut codes[key];
+                match &entries.values {
+                    Values::Text(text) if !entries.is_null(key) => {
+                        *known = self.text_coder()?.lexicon.number(text, key)?
+                    }
+                    _ => self.encode_chunk(entries, key..key + 1, std::slice::from_mut(known))?,
+                }
+                *known = known.wrapping_add(1);
+            }
         }
+        if !new.is_empty() {
+            read(&codes, out);
+        }
+        // 0 is left where a key or its entry is corrupt, and so becomes `CORRUPT`.
+        vectorized!(out.iter_mut().for_each(|code| *code = code.wrapping_sub(1)));
         self.dictionary = Some((entries, codes));
         Ok(())
     }

@@ -65,9 +65,16 @@ impl NumberCoder {
     }
 
     fn place<T: Integer>(&mut self, _of_type: &[T], column: &Column, rows: Range<usize>, widest: usize) {
-        let (mut low, mut high) = (T::MAX, T::MIN);
-        sample(column, rows.clone(), rows.len() / 256, |value: T| (low, high) = (low.min(value), high.max(value)));
-        let (low, high): (i128, i128) = if low > high { (0, 0) } else { (low.into(), high.into()) };
+        let range = |count: usize| {
+            let (mut low, mut high) = (T::MAX, T::MIN);
+            sample(column, rows.clone(), count, |value: T| (low, high) = (low.min(value), high.max(value)));
+            if low > high { (0_i128, 0_i128) } else { (low.into(), high.into()) }
+        };
+        let (mut low, mut high) = range(rows.len() / 256);
+        if low > 16 && rows.len() < 48 * 256 {
+            // So small a sample may well have missed the lowest labels.
+            (low, high) = range(48);
+        }
         // A rare label below the sample should still fall inside the window.
         let margin = (high - low) / 8 + 4;
         let base = if (0..=4 * margin).contains(&low) { 0 } else { low - margin };
@@ -221,10 +228,13 @@ fn sample<T: Integer>(column: &Column, rows: Range<usize>, count: usize, mut vis
 
 /// Whether a wide window would be well used. A handful of postcodes is better hashed.
 fn looks_dense<T: Integer>(column: &Column, rows: Range<usize>, span: i128) -> bool {
-    let mut values = Vec::new();
-    sample(column, rows, 128, |value: T| values.push(value));
-    let sampled = values.len();
-    values.sort_unstable();
-    values.dedup();
-    values.len() * 3 > sampled || values.len() as i128 * 16 > span
+    // The few values that share a bit hardly lower the count.
+    let (mut seen, mut sampled) = ([0_u64; 16], 0);
+    sample(column, rows, 128, |value: T| {
+        let bit = value.to_word().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54;
+        seen[bit as usize / 64] |= 1 << (bit % 64);
+        sampled += 1;
+    });
+    let distinct: u32 = seen.iter().map(|word| word.count_ones()).sum();
+    distinct * 3 > sampled || i128::from(distinct) * 16 > span
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f64x8, u32x8, u32x16};
+use fearless_simd::{Level, f64x8, mask32x16, u8x64, u32x8, u32x16};
 
 /// How many of the best levels to pass over.
 static STEPS_DOWN: AtomicUsize = AtomicUsize::new(0);
@@ -95,6 +95,26 @@ pub fn count_matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], te
         count += matches(simd, values, &test).count_ones() as usize;
     }
     count
+}
+
+/// Appends `first` plus the index of each flag that is not 0, with no branch on any flag.
+#[inline(always)]
+pub fn append_flagged<S: Simd>(simd: S, flags: &[u8], first: usize, kept: &mut Vec<u32>) {
+    let (is_set, mut length) = (|flags: u8x64<S>| flags.simd_ne(0), kept.len());
+    kept.resize(length + count_matches(simd, flags, is_set) + 16, 0);
+    let (out, mut rows) = (kept.as_mut_slice(), u32x16::from_fn(simd, |lane| (first + lane) as u32));
+    for flags in flags.chunks(64) {
+        let bits = matches(simd, flags, &is_set);
+        for bits in [0, 16, 32, 48].map(|shift| bits >> shift & 0xFFFF) {
+            // There is room unless another thread has set more flags since they were counted.
+            if let Some(out) = out.get_mut(length..length + 16) {
+                rows.compress(mask32x16::from_bitmask(simd, bits)).store_slice(out);
+                length += bits.count_ones() as usize;
+            }
+            rows += 16;
+        }
+    }
+    kept.truncate(length);
 }
 
 /// Replaces each zero by what `value` gives for its position.

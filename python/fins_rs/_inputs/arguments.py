@@ -27,7 +27,7 @@ Way: TypeAlias = tuple[str, Any, Any]
 
 _WAYS = "selected", "indices", "top_k", "selected_counts"
 NO_WAY: Way = ("", None, None)
-_PLAIN_LAYOUT = _core.Layout(False, False, None, [], False)
+PLAIN_LAYOUT = _core.Layout(False, False, None, [], False)
 _CONDITIONED = _core.Layout(True, False, None, [], False)
 
 
@@ -98,7 +98,7 @@ class Arguments:
         """The pool's columns: only those that the plan needs, and the scores if it `ranks` them."""
         groups, attributes = self.labels(self.groups, "groups")
         scores = condition = wanted = totals = None
-        layout = _PLAIN_LAYOUT
+        layout = PLAIN_LAYOUT
         if self.scores is not None:
             if ranks or "scores" in plan.needs:
                 scores = self.numbers(self.scores, "scores")
