@@ -83,7 +83,14 @@ def test_a_long_sweep_and_the_short_one_after_it():
 @pytest.mark.parametrize("groups", [5, 45])
 @pytest.mark.parametrize(
     "cutoffs",
-    [range(1, 300), range(0, 3000, 70), [*range(20), *range(25, 260, 9), *range(260, 280)], range(0, 3000, 400)],
+    [
+        range(1, 300),
+        range(0, 3000, 70),
+        [*range(20), *range(25, 260, 9), *range(260, 280)],
+        range(0, 3000, 400),
+        range(290, 0, -1),
+        range(7, 8, 2**70),
+    ],
 )
 def test_sweeps_in_steps_of_every_size(cutoffs, groups, ties):
     items = without(large_pool(2500, groups), "selected")
@@ -169,6 +176,47 @@ def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
             np.testing.assert_allclose(
                 [batch[name][entry] for name in batch], [*map(float, single.values())], rtol=1e-12
             )
+
+
+@pytest.mark.parametrize("steps_down", range(4))
+@pytest.mark.parametrize("unlabelled", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "strata", "groups"),
+    [(90, 40, 1), (900, 300, 2), (900, 300, 3), (5000, 900, 9), (70_000, 4000, 37), (700_000, 290_000, 8)],
+)
+def test_every_cell_of_many_small_strata(restore_machine, rows, strata, groups, unlabelled, steps_down):
+    """Some strata have no row, the labels start above 0, and half the CPU levels get sorted rows."""
+    fins._core.step_down_cpu(steps_down)
+    rng = np.random.default_rng(rows)
+    by, codes, selected = rng.integers(0, strata, rows), rng.integers(0, groups, rows), rng.random(rows) < 0.4
+    by, scores, known = np.sort(by) if steps_down % 2 else by, rng.random(rows), rng.random(rows) >= 0.1 * unlabelled
+    labels = np.ma.array(codes + 70, mask=~known) if unlabelled else codes + 70
+
+    def cells(weights):
+        return np.bincount(by * groups + codes, weights * known, strata * groups).reshape(-1, groups)[np.unique(by)]
+
+    within = fins.audit_within(labels, selected, by=by + 500, measures="parity", by_group=True)
+    parts = fins.audit_parts(labels, by + 500, scores=scores, measures=["parity", "score_parity"], by_group=True)
+    assert within.labels == parts.labels == (np.unique(by) + 500).tolist()
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_equal(within.by_group("parity"), cells(selected) / cells(1))
+        np.testing.assert_equal(parts.by_group("parity"), cells(1) / cells(1).sum(0))
+        np.testing.assert_allclose(parts.by_group("score_parity"), cells(scores) / cells(1), rtol=1e-12)
+
+
+@pytest.mark.parametrize("missing", ["exclude", "group", "raise", "drop"])
+@pytest.mark.parametrize("measures", [None, ["balance"], "score_parity"])
+def test_strata_of_plain_arrays_give_what_lists_do(measures, missing):
+    columns = np.array([0.5, 1, np.nan, 1, 0.5, 1]), np.array([1, 0, 1, 1, 0, 1]), np.array([4, 4, 4, np.nan, 7, 7])
+
+    def outcome(groups, selected, by):
+        try:
+            batch = fins.audit_within(groups, selected, by=by, measures=measures, missing=missing, by_group=True)
+        except fins.InputError as error:
+            return str(error)
+        return pickle.loads(pickle.dumps(batch)).to_dict()
+
+    assert outcome(*columns) == outcome(*(column.tolist() for column in columns))
 
 
 @pytest.mark.parametrize("ties", ["first", "include", "exclude"])
@@ -369,8 +417,19 @@ def test_subsets_far_larger_than_their_tally(restore_machine, groups, steps_down
 def test_tiles_of_even_and_ragged_subsets(groups, shortest, longest):
     items, rng = without(large_pool(140_000, groups), "selected"), np.random.default_rng(longest)
     subsets = [rng.choice(140_000, size, replace=False) for size in rng.integers(shortest, longest, 19)]
-    singles = [fins.audit(**items, indices=subset, measures="parity") for subset in subsets]
-    check_entries(partial(fins.Pool(**items).audit_many, indices=subsets, measures="parity"), singles)
+    singles = [fins.audit(**items, indices=subset) for subset in subsets]
+    for measures in (None, "parity", "score_parity"):
+        check_entries(partial(fins.Pool(**items).audit_many, indices=subsets, measures=measures), singles)
+
+
+def test_cut_offs_past_the_largest_signed_integer():
+    pool = fins.Pool([0, 1, 0], scores=[3, 2, 1])
+    assert pool.audit_many(top_k=np.array([2**62, 2**63, 2**64 - 1, 1], np.uint64)).subset_sizes.tolist() == [
+        3,
+        3,
+        3,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("groups", [3, 45])

@@ -3,6 +3,7 @@
 import datetime as dt
 import enum
 import itertools
+import re
 from collections import Counter
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -247,7 +248,7 @@ def test_plain_arrays_give_what_lists_do(name):
         return measure._report.to_dict()
 
     for names in itertools.chain(*(itertools.combinations(arguments, count) for count in range(5))):
-        for groups in (pool["groups"], {"a": pool["groups"], 2: pool["condition"]}):
+        for groups in (pool["groups"], *({"a": pool["groups"], key: pool["condition"]} for key in ("b", 2))):
             given = {key: arguments[key] for key in names}
             lists = {key: np.asarray(value).tolist() for key, value in given.items()}
             as_lists = (
@@ -256,6 +257,13 @@ def test_plain_arrays_give_what_lists_do(name):
                 else groups.tolist()
             )
             assert outcome(groups, given) == outcome(as_lists, lists)
+
+
+def test_a_fault_in_plain_arrays_is_named_as_in_lists():
+    with pytest.raises(fins.InputError) as in_lists:
+        fins.parity({"a": [0, 1], "b": [0, 1, 1]}, [1, 0])
+    with pytest.raises(fins.InputError, match=re.escape(str(in_lists.value))):
+        fins.parity({"a": np.array([0, 1]), "b": np.array([0, 1, 1])}, np.array([1, 0]))
 
 
 def test_inputs_are_not_modified():

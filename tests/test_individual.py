@@ -31,6 +31,16 @@ def test_statistical_distance():
     ]
 
 
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "f4"])
+def test_statistical_distance_of_arrays_in_any_layout(dtype):
+    p, q = np.array([[1, 0.5, 0.25], [0, 0.5, 0.75]], dtype).T, np.array([[0.5, 0.5]] * 3, dtype)
+    assert fins.statistical_distance(p, q).tolist() == [0.5, 0, 0.25]
+    assert repr(fins.statistical_distance(p[2], q[2])) == "0.25"
+    for first, second in ((p, q[0]), (p[None], q[None]), (p[:, :0], q[:, :0]), (p[0, 0, ...], q[0, 0, ...])):
+        with pytest.raises(fins.InputError, match="has the shape"):
+            fins.statistical_distance(first, second)
+
+
 @given(st.integers(2, 20), st.sampled_from(list(METRICS)), EIGHTHS, st.integers(0, 12), st.booleans(), st.data())
 def test_against_a_naive_oracle(people, metric, constant, keep, as_distribution, data):
     features = [data.draw(st.tuples(EIGHTHS, EIGHTHS)) for _ in range(people)]

@@ -8,6 +8,23 @@ from .audits import attributes, containers, sizes_and_groups, subsets
 from .batches import labelled_strata, more_of_pools, pools, strata
 from .others import hiring_tables, individuals, one_thread, small_calls, streams
 
+#: Rows, strata and groups.
+_STRATA = [
+    (100, 5, 8),
+    (300, 10, 2),
+    (5000, 20, 8),
+    (5000, 1000, 2),
+    (8000, 2000, 3),
+    (15_000, 3000, 8),
+    (120_000, 15_000, 8),
+    (120_000, 30_000, 8),
+    (250_000, 900, 8),
+    (M, 40_000, 40),
+    (3 * M, 30, 8),
+    (3 * M, 60_000, 8),
+    (3 * M, 600_000, 8),
+]
+
 
 def cases() -> Iterator[Case]:
     yield from sizes_and_groups()
@@ -15,11 +32,12 @@ def cases() -> Iterator[Case]:
     yield from attributes()
     for rows in (120, 2000, 20_000, 90_000, 5 * M):
         yield from subsets(rows)
-    for rows, groups in ((20_000, 8), (100_000, 3), (4 * M, 8), (4 * M, 300)):
+    for rows, groups in ((5000, 2), (20_000, 8), (100_000, 3), (4 * M, 8), (4 * M, 300)):
         yield from pools(rows, groups)
-    for rows, groups in ((60_000, 8), (300_000, 16), (M, 45)):
+    for rows, groups in ((60_000, 8), (150_000, 5), (300_000, 16), (M, 45)):
         yield from more_of_pools(rows, groups)
-    yield from strata()
+    for shape in _STRATA:
+        yield from strata(*shape)
     yield from labelled_strata()
     yield from streams()
     yield from hiring_tables()

@@ -106,31 +106,21 @@ def first_half(pool: Any, positions: np.ndarray) -> Any:
     return values(pool.audit(indices=positions)) if isinstance(pool, fins.Pool) else pool.one(positions)
 
 
-def strata() -> Iterator[Case]:
-    for rows, count in (
-        (100, 5),
-        (5000, 20),
-        (15_000, 3000),
-        (120_000, 15_000),
-        (250_000, 900),
-        (3 * M, 30),
-        (3 * M, 60_000),
-        (120_000, 30_000),
-        (3 * M, 600_000),
-    ):
-        items = data.items(rows)
-        for ordered in (False, True):
-            by = np.arange(rows) * count // rows
-            by, shape = by if ordered else items.rng.permutation(by), f"{rows:,} in {count:,}{', sorted' * ordered}"
-            yield headline.parts(f"audit_parts, {shape}", items, by)
-            yield headline.within(f"audit_within top 10, {shape}", items, by)
-            yield Case(
-                f"audit_within flags, {shape}",
-                lambda items=items, by=by: fins.audit_within(items.groups, items.selected, by=by, measures="parity")[
-                    "parity"
-                ],
-                {"NumPy": lambda items=items, by=by, count=count: peers.within_flags(items, by, count, items.selected)},
-            )
+def strata(rows: int, count: int, groups: int) -> Iterator[Case]:
+    items = data.items(rows, groups)
+    for ordered in (False, True):
+        by = np.arange(rows) * count // rows
+        by, shape = (
+            by if ordered else items.rng.permutation(by),
+            f"{rows:,} x {groups} in {count:,}{', sorted' * ordered}",
+        )
+        yield headline.parts(f"audit_parts, {shape}", items, by)
+        yield headline.within(f"audit_within top 10, {shape}", items, by)
+        yield Case(
+            f"audit_within flags, {shape}",
+            lambda by=by: fins.audit_within(items.groups, items.selected, by=by, measures="parity")["parity"],
+            {"NumPy": lambda by=by: peers.within_flags(items, by, count, items.selected)},
+        )
 
 
 def labelled_strata() -> Iterator[Case]:

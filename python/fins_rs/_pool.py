@@ -15,6 +15,8 @@ from ._results import rows
 from ._results.batch import Batch
 from ._results.report import Report, Unbuilt
 
+_WAYS = "selected", "indices", "ids", "top_k"
+
 
 class Pool:
     """Encodes and counts the items once; an audit then takes time in proportion to its subset.
@@ -129,12 +131,11 @@ class Pool:
         return Batch(arrays, self._whole(chosen, settings), labels, bool(by_group))
 
     def _way(self, selected: Any, selected_value: Any, indices: Any, ids: Any, top_k: Any) -> tuple[str, Any]:
-        ways = {"selected": selected, "indices": indices, "ids": ids, "top_k": top_k}
         absent = selected is None, indices is None, ids is None, top_k is None
-        name = only_way(tuple(ways), absent, selected_value is None, "selected=, indices=, ids= or top_k=")
+        name = only_way(_WAYS, absent, selected_value is None, "selected=, indices=, ids= or top_k=")
         if name == "top_k" and "counts" in self._settings:
             raise InputError(NO_TOP_K_OF_COUNTS)
-        return name, ways[name]
+        return name, (selected, indices, ids, top_k)[absent.index(False)]
 
     def _whole(self, chosen: Plan, settings: dict[str, Any]) -> Unbuilt:
         """The pool with nothing selected, which a batch reads its groups and settings from."""

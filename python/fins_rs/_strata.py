@@ -68,7 +68,7 @@ def audit_within(
     `pooled` is the report of all strata together, which leaves out rows whose `by` is missing.
     """
     if (
-        data is selected_value is top_k is ties is scores is threshold is bins is None
+        top_k is data is ties is selected_value is threshold is scores is bins is None
         and condition is condition_value is counts is selected_counts is None
         and is_native(groups) and is_native(selected) and is_native(by)
     ):  # fmt: skip

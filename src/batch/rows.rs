@@ -44,9 +44,12 @@ impl Rows<'_> {
                 }
             }
             Self::Listed(rows) => {
-                for (out, &row) in out.iter_mut().zip(rows) {
-                    *out = all[row as usize].into();
+                let ((fours, rest), (outs, other_outs)) =
+                    (rows.as_chunks::<4>(), out[..rows.len()].as_chunks_mut::<4>());
+                for (outs, rows) in outs.iter_mut().zip(fours) {
+                    (0..4).for_each(|index| outs[index] = all[rows[index] as usize].into());
                 }
+                other_outs.iter_mut().zip(rest).for_each(|(out, &row)| *out = all[row as usize].into());
             }
         }
     }

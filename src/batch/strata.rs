@@ -79,9 +79,9 @@ fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Re
     let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
     let mut room = Room { cells: (16 * rows).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
     // Where the labels' range shows the table's size ahead, no pass is wasted on finding it too
-    // large. It may then take as much memory as sorting the rows would, and a little more.
+    // large. It is then worth about twice the memory that sorting the rows would take.
     let likely = if rows < 1 << 16 { 0 } else { likely_cells(source, by, 0..rows).saturating_mul(selection.sides()) };
-    if likely <= (32 * rows / cell_bytes).min(1 << 27) {
+    if likely <= (32 * rows).min(1 << 29) / cell_bytes {
         room.cells = room.cells.max(2 * likely);
     }
     if source.weights.is_some() || likely > room.cells {

@@ -156,7 +156,6 @@ pub(super) fn add_up<'t, 'c>(
             // Plain counts are the commonest case, and with many groups this loop is a fair share of it.
             let ([pool, subset], cells) =
                 (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
-            let subset = &mut subset[..pool.len()];
             for (code, row) in places {
                 let [rest, selected] = cells[code].map(u64::from);
                 (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);

@@ -246,7 +246,7 @@ fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: u
 
 fn occupied(cells: &[impl Cell], stride: usize) -> Result<Vec<u32>> {
     let mut codes = memory::with_capacity(cells.len() / stride + 16)?;
-    if cells.len() <= 32 {
+    if cells.len() <= 96 {
         codes.extend((0..).zip(cells.chunks_exact(stride)).filter(|(_, own)| any_items(own)).map(|(code, _)| code));
         return Ok(codes);
     }

@@ -93,6 +93,6 @@ def _exact_array(items: list[Any], kinds: set[type], name: str) -> Array:
 
 
 def is_float32(raw: Raw) -> bool:
-    if isinstance(raw, _core.ArrowColumn):
+    if type(raw) is _core.ArrowColumn:
         return raw.format == "f"
     return (raw[0] if isinstance(raw, tuple) else raw).dtype.char == "f"

@@ -82,10 +82,10 @@ class Edges(list[float]):
 
 def checked_bins(bins: Bins) -> int | list[float]:
     """A number of bins, or their edges."""
-    if isinstance(bins, Edges):
+    if isinstance(bins, Edges) or (type(bins) is int and 1 <= bins <= _core.MAX_BINS):
         return bins
     given: Any = bins
-    is_count = isinstance(given, (int, str)) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
+    is_count = isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
     count = whole_number("bins", given, least=1) if is_count else len(given) - 1
     if count > _core.MAX_BINS:
         raise InputError(f"bins: {count:,} is more than the limit of {_core.MAX_BINS:,} bins; use fewer")

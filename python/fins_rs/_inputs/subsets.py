@@ -78,10 +78,10 @@ def check_masks(ends: Array, pool_rows: int) -> None:
 def cutoffs(top_k: Any) -> Array:
     if not hasattr(top_k, "__len__") or getattr(top_k, "ndim", 1) != 1:
         raise InputError(f"top_k is {top_k!r}, but a sweep needs a list or a range of cut-offs")
-    if len(top_k) > _core.MAX_RESULT_VALUES:
+    if (count := len(top_k)) > _core.MAX_RESULT_VALUES:
         raise InputError(f"top_k has more than the limit of {_core.MAX_RESULT_VALUES:,} cut-offs")
-    if isinstance(top_k, range) and top_k and 0 <= top_k[0] < sys.maxsize and 0 <= top_k[-1] < sys.maxsize:
-        return _core.progression(top_k.start, top_k.step if len(top_k) > 1 else 0, len(top_k))
+    if isinstance(top_k, range) and count > 1 and 0 <= top_k.start < sys.maxsize and 0 <= top_k[-1] < sys.maxsize:
+        return _core.progression(top_k.start, top_k.step, count)
     if type(top_k) is np.ndarray and top_k.dtype.kind in "iu" and (top_k >= 0).all():
         return top_k.astype(np.uintp)
     return np.array([cutoff(k) for k in as_list(top_k)], np.uintp)

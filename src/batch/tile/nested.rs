@@ -10,7 +10,7 @@ use crate::machine::cpu::vectorized;
 use crate::measure::lanes::{LANES, Vector};
 
 /// With up to this many groups, adding an item would mostly wait on the last of its own group.
-const FEW_GROUPS: usize = 12;
+const FEW_GROUPS: usize = 20;
 
 /// For a bit per lane, how many are set up to each lane.
 static RUNNING: [Vector; 1 << LANES] = {
@@ -26,24 +26,35 @@ static RUNNING: [Vector; 1 << LANES] = {
 impl Tile<'_> {
     /// Each subset adds one item. The items make whole bands.
     pub fn carry_on_by_one(&mut self, keys: &[u32], scores: &[f64]) {
-        let Self { population, columns, length, .. } = *self;
-        let (shift, by_rows) = (population.layout.class_bits(), self.detail.is_none() && length <= FEW_GROUPS);
-        let mut before = self.vectors.len() - length;
-        vectorized!(simd => for (band, (keys, scores)) in keys.as_chunks().0.iter().zip(scores.as_chunks::<LANES>().0).enumerate() {
-            let vectors = Cell::from_mut(self.vectors.as_mut_slice()).as_slice_of_cells();
-            let pairs = vectors[band * length..][..length].iter().zip(&vectors[before..][..length]);
-            before = band * length;
-            if by_rows {
-                let rows = u32x8::load_array_ref(simd, keys) >> shift;
-                for ((vector, before), row) in pairs.zip(0..) {
-                    let Vector(more) = &RUNNING[usize::from(rows.simd_eq(row).to_bitmask() as u8)];
-                    vector.set(Vector((f64x8::load_array_ref(simd, more) + before.get().0[LANES - 1]).to_array()));
-                }
-                continue;
+        match self.detail.is_none() && self.length <= FEW_GROUPS {
+            true => self.group_by_group(keys.as_chunks().0),
+            false => self.item_by_item(keys.as_chunks().0, scores.as_chunks().0),
+        }
+    }
+
+    fn group_by_group(&mut self, bands: &[[u32; LANES]]) {
+        let (vectors, length, shift) = (self.vectors.as_mut_slice(), self.length, self.population.layout.class_bits());
+        vectorized!(simd => for row in 0..length {
+            let mut carried = f64x8::splat(simd, vectors[vectors.len() - length + row].0[LANES - 1]);
+            for (band, keys) in bands.iter().enumerate() {
+                let own = (u32x8::load_array_ref(simd, keys) >> shift).simd_eq(row as u32);
+                let Vector(more) = &RUNNING[usize::from(own.to_bitmask() as u8)];
+                (carried + f64x8::load_array_ref(simd, more)).store_array(&mut vectors[band * length + row].0);
+                carried += more[LANES - 1];
             }
-            for (vector, before) in pairs {
+        });
+    }
+
+    fn item_by_item(&mut self, keys: &[[u32; LANES]], scores: &[[f64; LANES]]) {
+        let Self { population, columns, length, .. } = *self;
+        let (shift, mut before) = (population.layout.class_bits(), self.vectors.len() - length);
+        vectorized!(simd => for (band, (keys, scores)) in keys.iter().zip(scores).enumerate() {
+            // A tile of one band carries on from itself.
+            let vectors = Cell::from_mut(self.vectors.as_mut_slice()).as_slice_of_cells();
+            for (vector, before) in vectors[band * length..][..length].iter().zip(&vectors[before..][..length]) {
                 vector.set(Vector(f64x8::splat(simd, before.get().0[LANES - 1]).to_array()));
             }
+            before = band * length;
             let mut subsets = Side::new(population, columns, &mut self.vectors[before..][..length]);
             for (lane, (&key, &score)) in keys.iter().zip(scores).enumerate() {
                 let onward = f64x8::load_array_ref(simd, &RUNNING[1 << lane].0);
