@@ -1,6 +1,9 @@
 """Every call, container and label type, from 100 to 100M items, on one thread and on two."""
 
 from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
 
 from ..harness import Case
 from ..headline import M
@@ -14,12 +17,14 @@ _STRATA = [
     (300, 10, 2),
     (5000, 20, 8),
     (5000, 1000, 2),
+    (5000, 2500, 8),
     (8000, 2000, 3),
     (15_000, 3000, 8),
     (120_000, 15_000, 8),
     (120_000, 30_000, 8),
     (250_000, 900, 8),
     (M, 40_000, 40),
+    (M, 200_000, 2),
     (3 * M, 30, 8),
     (3 * M, 60_000, 8),
     (3 * M, 600_000, 8),
@@ -29,10 +34,13 @@ _STRATA = [
 def cases() -> Iterator[Case]:
     yield from sizes_and_groups()
     yield from containers()
-    yield from attributes()
+    for rows, count in product((100, 5000, 150_000, 4 * M), (2, 3, 5)):
+        yield attributes(rows, (8, 2, 3, 4, 5)[:count], np.int8)
+    for rows, sizes in ((20_000, (30, 20, 10)), (600_000, (300, 200))):
+        yield attributes(rows, sizes, np.int32)
     for rows in (120, 2000, 20_000, 90_000, 5 * M):
         yield from subsets(rows)
-    for rows, groups in ((5000, 2), (20_000, 8), (100_000, 3), (4 * M, 8), (4 * M, 300)):
+    for rows, groups in ((5000, 2), (20_000, 8), (30_000, 20), (100_000, 3), (500_000, 2000), (4 * M, 8), (4 * M, 300)):
         yield from pools(rows, groups)
     for rows, groups in ((60_000, 8), (150_000, 5), (300_000, 16), (M, 45)):
         yield from more_of_pools(rows, groups)

@@ -1,5 +1,6 @@
 """One audit, in every size, container and way of giving its subset."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,7 +29,7 @@ def sizes_and_groups() -> Iterator[Case]:
 
 
 def containers() -> Iterator[Case]:
-    for rows, groups in ((100, 4), (1000, 8), (200_000, 1500), (3 * M, 8), (3 * M, 100_000)):
+    for rows, groups in ((100, 4), (1000, 8), (30_000, 3000), (200_000, 1500), (600_000, 30), (3 * M, 8), (3 * M, 100_000)):
         items = data.items(rows, groups)
         for gaps in (False, True):
             yield from label_types(items, gaps, f"{rows:,} x {groups:,}{', missing' * gaps}")
@@ -77,24 +78,21 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
         yield Case(f"{kind}, {shape}", lambda column=column: fins.parity(column, selected).value, {"Polars": polars})
 
 
-def attributes() -> Iterator[Case]:
-    for rows in (100, 5000, 150_000, 4 * M):
-        items = data.items(rows, dtype=np.int8)
-        columns = {"a0": items.groups} | {f"a{i}": items.rng.integers(0, i + 1, rows, np.int8) for i in range(1, 5)}
-        for count in (2, 3, 5):
-            some, sizes = dict(list(columns.items())[:count]), [8, 2, 3, 4, 5][:count]
+def attributes(rows: int, sizes: tuple[int, ...], dtype: type) -> Case:
+    """The first attribute's groups are skewed, and the others' even."""
+    items, groups = data.items(rows, sizes[0], dtype), math.prod(sizes)
+    columns = {"a0": items.groups} | {f"a{i}": items.rng.integers(0, n, rows, dtype) for i, n in enumerate(sizes[1:], 1)}
 
-            def numpy(some: dict = some, sizes: list = sizes, items: data.Items = items) -> float:
-                keys = np.zeros(len(items.groups), np.int16)
-                for column, size in zip(some.values(), sizes, strict=True):
-                    keys *= size
-                    keys += column
-                return peers.numpy_parity(keys, items.selected, int(np.prod(sizes)))
+    def numpy() -> float:
+        keys = np.zeros(rows, np.int16 if groups < 1 << 14 else np.int32)
+        for column, size in zip(columns.values(), sizes, strict=True):
+            keys *= size
+            keys += column
+        return peers.numpy_parity(keys, items.selected, groups)
 
-            others = {"NumPy": numpy} | peers.table_parity(pl.DataFrame(some | {"y": items.selected}), list(some))
-            yield Case(
-                f"{count} attributes, {rows:,}", lambda some=some, y=items.selected: fins.parity(some, y).value, others
-            )
+    others = {"NumPy": numpy} | peers.table_parity(pl.DataFrame(columns | {"y": items.selected}), list(columns))
+    name = f"{len(sizes)} attributes, {rows:,} x {groups:,}"
+    return Case(name, lambda: fins.parity(columns, items.selected).value, others)
 
 
 def subsets(rows: int) -> Iterator[Case]:

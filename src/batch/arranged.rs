@@ -99,7 +99,7 @@ impl<'a> Arranged<'a> {
     fn audit_share(&self, census: &Census, share: &mut Share) -> Result<([Counts; 2], Vec<u64>)> {
         let (whole, request) = (&*self.items.population, share.request);
         let (detail, groups) = (Detail::of(request.measures), whole.groups.labelled);
-        let (mut sheets, mut buffers) = (Sheets::new(whole, census, self.choice.is_some())?, Buffers::default());
+        let (mut sheets, mut buffers) = (Sheets::new(whole, census, self.choice.is_some(), false)?, Buffers::default());
         let mut totals = [sheets.stratum.counts.clone(), sheets.stratum.counts.clone()];
         let shape = Shape::of(whole, detail).filter(|_| self.items.counts.is_none());
         let mut tiling = shape.and_then(|shape| {

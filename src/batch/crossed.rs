@@ -13,7 +13,7 @@ use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs, threads};
 use crate::measure::Census;
 use crate::measure::lanes::LANES;
-use crate::tally::ALL;
+use crate::tally::{ALL, Counts};
 
 /// Each stratum is a pool of its own if some of its items are selected, or else a subset of the whole.
 pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Strata> {
@@ -25,7 +25,7 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
     let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {
         match Tile::new(whole, &census, share, within) {
             Some(tile) => by_tiles(&crossed, tile, share),
-            None => by_sheets(&crossed, Sheets::new(whole, &census, within)?, share),
+            None => by_sheets(&crossed, Sheets::new(whole, &census, within, true)?, share),
         }
     })?;
     let Crossed { strata: labels, whole, assigned, .. } = crossed;
@@ -83,14 +83,26 @@ fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result
     let (mut cursor, whole) = (crossed.cursor(share.subsets.start), &crossed.whole.population);
     for stratum in share.subsets.clone() {
         interrupt::checkpoint(share.request.work(1, whole.counts.counts.len(), share.groups))?;
-        crossed.each_entry(&mut cursor, stratum, |Entry { row, class, sides }| {
-            let key = (row << whole.layout.class_bits() | class) as u32;
-            for (sheet, [count, sum]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
-                if count > 0.0 {
-                    sheet.add_one(&whole.layout, key, count as u64, sum);
+        let (layout, only_groups) = (&whole.layout, whole.counts.width == 1);
+        let (own, mut chosen) = (&mut sheets.stratum.counts, sheets.chosen.as_mut().map(|sheet| &mut sheet.counts));
+        crossed.each_entry(
+            &mut cursor,
+            stratum,
+            #[inline(always)]
+            |Entry { row, class, sides: [all, selected] }| {
+                // With one class, adding nothing is quicker than a branch.
+                if only_groups || all[0] > 0.0 {
+                    let add = |counts: &mut Counts, [count, sum]: [f64; 2]| {
+                        counts.add_class(layout, row, class, count as i64 as u64);
+                        counts.add_sum(row, sum);
+                    };
+                    add(own, all);
+                    if let Some(counts) = &mut chosen {
+                        add(counts, selected);
+                    }
                 }
-            }
-        });
+            },
+        );
         sheets.measure(share)?;
         sheets.clear();
     }

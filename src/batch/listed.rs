@@ -34,7 +34,7 @@ impl Listed<'_> {
             let subsets = rest.start..rest.start + length;
             rest.start = subsets.end;
             if let Some(tile) = &mut tile
-                && self.fill(tile, &ends[subsets.start..=subsets.end])
+                && self.fill(tile, &ends[subsets.start..=subsets.end], share.request.by_group)
             {
                 match tile.measure(length, share) {
                     // Whatever is wrong with a subset is met again, and named, one subset at a time.
@@ -66,12 +66,12 @@ impl Listed<'_> {
     }
 
     /// False if these subsets do not suit a tile, or one is bad.
-    fn fill(&mut self, tile: &mut Tile, ends: &[usize]) -> bool {
+    fn fill(&mut self, tile: &mut Tile, ends: &[usize], by_group: bool) -> bool {
         let Pool { items, ids, .. } = self.pool;
         let (route, total) = (Route::of(items, self.detail, ends), ends[ends.len() - 1] - ends[0]);
         let suits = match route {
             // With many groups, a sheet visits only those that a subset touches.
-            Route::Direct => total >= (ends.len() - 1).div_ceil(LANES) * tile.length() / 4,
+            Route::Direct => by_group || total >= (ends.len() - 1).div_ceil(LANES) * tile.length() / 4,
             Route::Slates(_) => stretches(ends).all(|own| own.len() <= MOST_ITEMS),
             Route::InTurns => true,
         };

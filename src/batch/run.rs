@@ -37,7 +37,7 @@ pub fn audit<T>(
 ) -> Result<(T, Vec<u64>)> {
     let (population, mut scratch) = (&**pool.population(), SCRATCH.take().unwrap_or_default());
     let Scratch { sheet, picker, staged } = &mut *scratch;
-    sheet.fit(population)?;
+    sheet.fit(population, false)?;
     let worth_tiling = share.subsets.len() > 1 && pool.items.counts.is_none();
     let tile = |share: &Share| worth_tiling.then(|| Tile::new(population, &pool.census, share, false)).flatten();
     let mut tied = Vec::new();

@@ -32,7 +32,7 @@ pub struct Sheet {
     /// A key is `row << shift | class`.
     shift: u32,
     pub counts: Counts,
-    /// The rows that may hold something. Unless `sparse`, they are so few that it is all of them.
+    /// The rows that may hold something. Unless `sparse`, that is all of them.
     pub rows: Vec<u32>,
     pub sparse: bool,
     /// How many of the population's rows are groups.
@@ -42,18 +42,19 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn new(population: &Population) -> Result<Self> {
+    fn new(population: &Population, dense: bool) -> Result<Self> {
         let mut sheet = Self::default();
-        sheet.fit(population).map(|()| sheet)
+        sheet.fit(population, dense).map(|()| sheet)
     }
 
-    /// Makes a cleared sheet ready for another population, keeping its memory if it can.
-    pub fn fit(&mut self, Population { groups, layout, counts }: &Population) -> Result<()> {
+    /// Makes a cleared sheet ready for another population, keeping its memory if it can. It is
+    /// `dense` if filling it visits every row anyway.
+    pub fn fit(&mut self, Population { groups, layout, counts }: &Population, dense: bool) -> Result<()> {
         let shape = |counts: &Counts| (counts.width, counts.counts.len(), counts.sums.len());
         if shape(&self.counts) != shape(counts) {
             self.counts = Counts::new(layout, groups.rows())?;
         }
-        (self.sparse, self.groups) = (groups.rows() > ROWS, groups.labelled as u32);
+        (self.sparse, self.groups) = (!dense && groups.rows() > ROWS, groups.labelled as u32);
         self.shift = layout.class_bits();
         self.rows.clear();
         self.listed.clear();
@@ -192,8 +193,9 @@ pub struct Sheets<'a> {
 }
 
 impl<'a> Sheets<'a> {
-    pub fn new(whole: &'a Population, census: &'a Census, within: bool) -> Result<Self> {
-        Ok(Self { whole, census, stratum: Sheet::new(whole)?, chosen: within.then(|| Sheet::new(whole)).transpose()? })
+    pub fn new(whole: &'a Population, census: &'a Census, within: bool, dense: bool) -> Result<Self> {
+        let sheet = || Sheet::new(whole, dense);
+        Ok(Self { whole, census, stratum: sheet()?, chosen: within.then(sheet).transpose()? })
     }
 
     #[inline]

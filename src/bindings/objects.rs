@@ -217,17 +217,23 @@ fn limit(for_parts: bool) -> Limit {
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
     let (mut lexicon, mut packed, mut missing) = (Lexicon::for_rows(objects.len())?, Packed::default(), Vec::new());
     let codes = objects.code(|_, items, codes| {
-        let string = |index: usize| {
-            if let Some(later) = items.get(index + 48) {
-                // The object, and the text that follows its header.
-                [0, 64].into_iter().for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
-            }
-            Some(text(&items[index])?.unwrap_or_else(|| {
-                missing.push(index);
-                ""
-            }))
-        };
-        let Some(strings) = packed.fill(items.len(), string)? else { return Ok(None) };
+        let strings = packed.fill(
+            items.len(),
+            #[inline(always)]
+            |index: usize| {
+                if let Some(later) = items.get(index + 48) {
+                    // The object, and the text that follows its header.
+                    [0, 64]
+                        .into_iter()
+                        .for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
+                }
+                Some(text(&items[index])?.unwrap_or_else(|| {
+                    missing.push(index);
+                    ""
+                }))
+            },
+        )?;
+        let Some(strings) = strings else { return Ok(None) };
         lexicon.number_all(&strings, 0..items.len(), codes)?;
         missing.drain(..).for_each(|index| codes[index] = 0);
         // A missing item was numbered as the empty string.

@@ -6,19 +6,28 @@ use super::{Encoding, Strings, Text};
 use crate::error::Result;
 use crate::machine::memory;
 
-/// Strings from 4 bytes to this many are copied without a branch on their length.
-const SHORT: usize = 40;
-
 #[derive(Default)]
 pub struct Packed {
     ends: Vec<i64>,
     bytes: Vec<u8>,
+    /// Whether any string so far was longer than two words.
+    any_long: bool,
 }
 
 impl Packed {
     /// The column of `string(0..length)`, or `None` if that gives up on one.
     #[inline]
     pub fn fill<'s>(
+        &mut self,
+        length: usize,
+        string: impl FnMut(usize) -> Option<&'s str>,
+    ) -> Result<Option<Text<'_>>> {
+        if self.any_long { self.fill_by::<5>(length, string) } else { self.fill_by::<2>(length, string) }
+    }
+
+    /// Strings from 4 bytes to this many words are copied without a branch on their length.
+    #[inline]
+    fn fill_by<'s, const WORDS: usize>(
         &mut self,
         length: usize,
         mut string: impl FnMut(usize) -> Option<&'s str>,
@@ -33,8 +42,11 @@ impl Packed {
                 bytes = &mut self.bytes;
             }
             match bytes[start..].first_chunk_mut() {
-                Some(room) if (4..=SHORT).contains(&string.len()) => copy_short(string, room),
-                _ => bytes[start..][..string.len()].copy_from_slice(string),
+                Some(room) if (4..=8 * WORDS).contains(&string.len()) => copy_short::<WORDS>(string, room),
+                _ => {
+                    self.any_long |= string.len() > 8 * WORDS;
+                    bytes[start..][..string.len()].copy_from_slice(string);
+                }
             }
             start += string.len();
             *end = start as i64;
@@ -45,9 +57,9 @@ impl Packed {
 
 /// Copies words that overlap as far as they must. `memcpy` would guess the length wrong half the time.
 #[inline(always)]
-fn copy_short(string: &[u8], room: &mut [u8; SHORT]) {
+fn copy_short<const WORDS: usize>(string: &[u8], room: &mut [u8; 64]) {
     let words = select_unpredictable(string.len() >= 8, string, &[0; 8]);
-    for start in [0, 8, 16, 24, 32].map(|start| start.min(words.len() - 8)) {
+    for start in (0..WORDS).map(|word| (8 * word).min(words.len() - 8)) {
         room[start..start + 8].copy_from_slice(&words[start..start + 8]);
     }
     for start in [0, string.len() - 4] {

@@ -47,22 +47,25 @@ where
 }
 
 /// Ranks tuples in lexicographic order, and says how many differ. Each column comes with one more
-/// than its highest value.
+/// than its highest value. The tuples whose flag is 1 come last.
 pub fn rank_tuples<'a>(
-    mut keys: Vec<u64>,
+    flags: Vec<u32>,
     columns: impl Iterator<Item = (&'a [u32], usize)>,
 ) -> Result<(Vec<u32>, usize)> {
-    // `keys` arrives as a leading flag, and takes in a column at a time while that fits.
-    let mut bound = 2_u64;
+    // The keys take in a column at a time: in 32 bits while they fit, and otherwise by way of their ranks.
+    let (mut keys, mut bound) = (flags, 2_usize);
     for (column, radix) in columns {
-        if bound.checked_mul(radix as u64).is_none() {
-            let (ranks, distinct) = rank_keys(keys)?;
-            (keys, bound) = (ranks.into_iter().map(u64::from).collect(), distinct.len() as u64);
+        if u32::try_from(bound.saturating_mul(radix)).is_ok() {
+            vectorized!(for (key, &value) in keys.iter_mut().zip(column) {
+                *key = *key * radix as u32 + value;
+            });
+            bound *= radix;
+        } else {
+            let mut wide = memory::with_capacity(keys.len())?;
+            wide.extend(keys.iter().zip(column).map(|(&key, &value)| u64::from(key) * radix as u64 + u64::from(value)));
+            let (ranks, distinct) = rank_keys(wide)?;
+            (keys, bound) = (ranks, distinct.len());
         }
-        vectorized!(for (key, &value) in keys.iter_mut().zip(column) {
-            *key = *key * radix as u64 + u64::from(value);
-        });
-        bound *= radix as u64;
     }
     rank_keys(keys).map(|(ranks, distinct)| (ranks, distinct.len()))
 }

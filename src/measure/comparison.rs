@@ -227,6 +227,7 @@ impl Comparison<'_> {
     }
 
     /// Visits each group with its metric's numerator and denominator.
+    #[inline(always)]
     pub fn each_metric(&self, formula: Formula, column: usize, mut visit: impl FnMut(usize, (f64, f64))) {
         let each = |group: usize| visit(group, formula.terms(&View(self, group, column)));
         match self.census {
@@ -237,9 +238,11 @@ impl Comparison<'_> {
 
     /// Writes each group's metric, or NaN where it has none.
     pub fn write_metrics(&self, formula: Formula, column: usize, out: &mut [f64]) {
-        out.fill(f64::NAN);
-        self.each_metric(formula, column, |group, (numerator, denominator)| {
+        if self.census.is_none() {
+            out.fill(f64::NAN);
+        }
+        super::with_constant!(formula, FORMULA => self.each_metric(FORMULA, column, |group, (numerator, denominator)| {
             out[group] = Quotient(numerator, denominator).value();
-        });
+        }));
     }
 }

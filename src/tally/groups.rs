@@ -28,15 +28,12 @@ impl Groups {
             (targets, *only) = rank_keys(std::mem::take(only))?;
         } else {
             let columns = || ranks.iter().zip(&attributes).map(|(ranks, labels)| (ranks.as_slice(), labels.size() + 1));
-            let mut unlabelled: Vec<u64> = memory::zeroed(ranks[0].len())?;
-            for (ranks, radix) in columns().filter(|_| !missing_is_group) {
-                let missing = radix as u32 - 1;
-                if vectorized!(ranks.iter().fold(0, |highest, &rank| rank.max(highest))) == missing {
-                    vectorized!(
-                        unlabelled.iter_mut().zip(ranks).for_each(|(flag, &rank)| *flag |= u64::from(rank == missing))
-                    );
+            let mut unlabelled: Vec<u32> = memory::zeroed(ranks[0].len())?;
+            vectorized!(for (ranks, radix) in columns().filter(|_| !missing_is_group) {
+                for (flag, &rank) in unlabelled.iter_mut().zip(ranks) {
+                    *flag |= u32::from(rank == radix as u32 - 1);
                 }
-            }
+            });
             let rows;
             (targets, rows) = rank_tuples(unlabelled, columns())?;
             if rows < targets.len() || !targets.is_sorted() {
