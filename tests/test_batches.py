@@ -182,7 +182,16 @@ def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
 @pytest.mark.parametrize("unlabelled", [False, True])
 @pytest.mark.parametrize(
     ("rows", "strata", "groups"),
-    [(90, 40, 1), (900, 300, 2), (900, 300, 3), (5000, 900, 9), (70_000, 4000, 37), (700_000, 290_000, 8)],
+    [
+        (90, 40, 1),
+        (900, 300, 2),
+        (900, 300, 3),
+        (900, 300, 4),
+        (5000, 900, 9),
+        (60_000, 3, 17_000),
+        (70_000, 4000, 37),
+        (700_000, 290_000, 8),
+    ],
 )
 def test_every_cell_of_many_small_strata(restore_machine, rows, strata, groups, unlabelled, steps_down):
     """Some strata have no row, the labels start above 0, and half the CPU levels get sorted rows."""
@@ -193,7 +202,8 @@ def test_every_cell_of_many_small_strata(restore_machine, rows, strata, groups, 
     labels = np.ma.array(codes + 70, mask=~known) if unlabelled else codes + 70
 
     def cells(weights):
-        return np.bincount(by * groups + codes, weights * known, strata * groups).reshape(-1, groups)[np.unique(by)]
+        table = np.bincount(by * groups + codes, weights * known, strata * groups).reshape(-1, groups)
+        return table[np.ix_(np.unique(by), np.unique(codes[known]))]
 
     within = fins.audit_within(labels, selected, by=by + 500, measures="parity", by_group=True)
     parts = fins.audit_parts(labels, by + 500, scores=scores, measures=["parity", "score_parity"], by_group=True)
@@ -412,7 +422,7 @@ def test_subsets_far_larger_than_their_tally(restore_machine, groups, steps_down
         check_entries(partial(pool.audit_many, indices=listed, measures=measures), singles)
 
 
-@pytest.mark.parametrize("groups", [1, 7, 8, 9, 16, 45])
+@pytest.mark.parametrize("groups", [1, 7, 8, 9, 16, 45, 700])
 @pytest.mark.parametrize(("shortest", "longest"), [(0, 9), (0, 200), (30, 33), (250, 300), (0, 1500)])
 def test_tiles_of_even_and_ragged_subsets(groups, shortest, longest):
     items, rng = without(large_pool(140_000, groups), "selected"), np.random.default_rng(longest)

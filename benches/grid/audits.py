@@ -29,7 +29,15 @@ def sizes_and_groups() -> Iterator[Case]:
 
 
 def containers() -> Iterator[Case]:
-    for rows, groups in ((100, 4), (1000, 8), (30_000, 3000), (200_000, 1500), (600_000, 30), (3 * M, 8), (3 * M, 100_000)):
+    for rows, groups in (
+        (100, 4),
+        (1000, 8),
+        (30_000, 3000),
+        (200_000, 1500),
+        (600_000, 30),
+        (3 * M, 8),
+        (3 * M, 100_000),
+    ):
         items = data.items(rows, groups)
         for gaps in (False, True):
             yield from label_types(items, gaps, f"{rows:,} x {groups:,}{', missing' * gaps}")
@@ -81,7 +89,9 @@ def label_types(items: data.Items, gaps: bool, shape: str) -> Iterator[Case]:
 def attributes(rows: int, sizes: tuple[int, ...], dtype: type) -> Case:
     """The first attribute's groups are skewed, and the others' even."""
     items, groups = data.items(rows, sizes[0], dtype), math.prod(sizes)
-    columns = {"a0": items.groups} | {f"a{i}": items.rng.integers(0, n, rows, dtype) for i, n in enumerate(sizes[1:], 1)}
+    columns = {"a0": items.groups} | {
+        f"a{i}": items.rng.integers(0, n, rows, dtype) for i, n in enumerate(sizes[1:], 1)
+    }
 
     def numpy() -> float:
         keys = np.zeros(rows, np.int16 if groups < 1 << 14 else np.int32)

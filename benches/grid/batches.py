@@ -112,7 +112,7 @@ def strata(rows: int, count: int, groups: int) -> Iterator[Case]:
         by = np.arange(rows) * count // rows
         by, shape = (
             by if ordered else items.rng.permutation(by),
-            f"{rows:,} x {groups} in {count:,}{', sorted' * ordered}",
+            f"{rows:,} x {groups:,} in {count:,}{', sorted' * ordered}",
         )
         yield headline.parts(f"audit_parts, {shape}", items, by)
         yield headline.within(f"audit_within top 10, {shape}", items, by)

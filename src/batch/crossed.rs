@@ -1,7 +1,6 @@
 //! Audits strata from a table of groups that one pass kept for each.
 
-use std::ops::Range;
-
+use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::sheet::Sheets;
@@ -12,8 +11,7 @@ use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs, threads};
 use crate::measure::Census;
-use crate::measure::lanes::LANES;
-use crate::tally::{ALL, Counts};
+use crate::tally::{ALL, Population};
 
 /// Each stratum is a pool of its own if some of its items are selected, or else a subset of the whole.
 pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Strata> {
@@ -35,18 +33,18 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
 }
 
 fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> {
-    let mut cursor = crossed.cursor(share.subsets.start);
+    let (mut readers, is_plain) =
+        (crossed.readers(share.subsets.start), tile.detail.is_none() && crossed.has_selection());
     for strata in runs(share.subsets.clone(), tile.capacity()) {
         vectorized!(simd => {
             tile.clear(simd, strata.len());
-            let only_groups = tile.detail.is_none();
-            for (strata, (subsets, pools)) in runs(strata.clone(), LANES).zip(tile.bands()) {
-                match pools {
-                    // Known to the compiler, the commonest shape has far less to check for each entry.
-                    Some(pools) if only_groups => {
-                        fill(simd, crossed, &mut cursor, strata, subsets.only_groups(), Some(pools.only_groups()))
-                    }
-                    _ => fill(simd, crossed, &mut cursor, strata, subsets, pools),
+            for reader in &mut readers {
+                // Known to the compiler, the commonest shape has far less to check for each entry.
+                if is_plain {
+                    let bands = tile.bands().map_while(#[inline(always)] |(subsets, pools)| Some((subsets.only_groups(), Some(pools?.only_groups()))));
+                    reader.in_lanes(simd, strata.clone(), bands, #[inline(always)] |band, entry| add(band, entry));
+                } else {
+                    reader.in_lanes(simd, strata.clone(), tile.bands(), #[inline(always)] |band, entry| add(band, entry));
                 }
             }
         });
@@ -56,53 +54,42 @@ fn by_tiles(crossed: &Crossed, mut tile: Tile, share: &mut Share) -> Result<()> 
 }
 
 #[inline(always)]
-fn fill<S: Simd>(
-    simd: S,
-    crossed: &Crossed,
-    cursor: &mut [usize],
-    strata: Range<usize>,
-    mut subsets: Side,
-    mut pools: Option<Side>,
+fn add<S: Simd>(
+    (subsets, pools): &mut (Side, Option<Side>),
+    Entry { row, class, sides: [all, selected] }: Entry<f64x8<S>>,
 ) {
-    crossed.each_in_lanes(
-        simd,
-        cursor,
-        strata,
-        #[inline(always)]
-        |Entry { row, class, sides: [all, selected] }| match &mut pools {
-            Some(pools) => {
-                pools.add(simd, row, class, all);
-                subsets.add(simd, row, class, selected);
-            }
-            None => subsets.add(simd, row, class, all),
-        },
-    );
+    let simd = all[0].simd;
+    match pools {
+        Some(pools) => {
+            pools.add(simd, row, class, all);
+            subsets.add(simd, row, class, selected);
+        }
+        None => subsets.add(simd, row, class, all),
+    }
 }
 
 fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result<()> {
-    let (mut cursor, whole) = (crossed.cursor(share.subsets.start), &crossed.whole.population);
+    let (mut readers, Population { layout, counts: whole, .. }) =
+        (crossed.readers(share.subsets.start), &*crossed.whole.population);
     for stratum in share.subsets.clone() {
-        interrupt::checkpoint(share.request.work(1, whole.counts.counts.len(), share.groups))?;
-        let (layout, only_groups) = (&whole.layout, whole.counts.width == 1);
-        let (own, mut chosen) = (&mut sheets.stratum.counts, sheets.chosen.as_mut().map(|sheet| &mut sheet.counts));
-        crossed.each_entry(
-            &mut cursor,
-            stratum,
-            #[inline(always)]
-            |Entry { row, class, sides: [all, selected] }| {
-                // With one class, adding nothing is quicker than a branch.
-                if only_groups || all[0] > 0.0 {
-                    let add = |counts: &mut Counts, [count, sum]: [f64; 2]| {
-                        counts.add_class(layout, row, class, count as i64 as u64);
-                        counts.add_sum(row, sum);
-                    };
-                    add(own, all);
-                    if let Some(counts) = &mut chosen {
-                        add(counts, selected);
+        interrupt::checkpoint(share.request.work(1, whole.counts.len(), share.groups))?;
+        for reader in &mut readers {
+            reader.one(
+                stratum,
+                #[inline(always)]
+                |Entry { row, class, sides }| {
+                    // With one class, adding nothing is quicker than a branch.
+                    if whole.width == 1 || sides[0][0] > 0.0 {
+                        for (sheet, [count, sum]) in
+                            [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides)
+                        {
+                            sheet.counts.add_class(layout, row, class, count as i64 as u64);
+                            sheet.counts.add_sum(row, sum);
+                        }
                     }
-                }
-            },
-        );
+                },
+            );
+        }
         sheets.measure(share)?;
         sheets.clear();
     }

@@ -2,10 +2,12 @@
 
 mod cost;
 mod crossed;
+mod entries;
 mod flags;
 mod kernels;
 mod kth;
 mod leaders;
+mod occupied;
 mod piece;
 mod scan;
 mod table;
@@ -13,7 +15,8 @@ mod top_k;
 mod weights;
 
 pub use cost::likely_cells;
-pub use crossed::{Crossed, Entry};
+pub use crossed::Crossed;
+pub use entries::Entry;
 pub use flags::{FlagReader, Flags};
 pub use kernels::count_bytes;
 pub use leaders::Leaders;

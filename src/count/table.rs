@@ -7,8 +7,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x8, u32x16};
 
 use super::kernels;
+use super::occupied::occupied;
 use crate::error::{Error, Limit, Result};
-use crate::machine::cpu::{append_flagged, floats, transpose, vectorized};
+use crate::machine::cpu::{floats, transpose, vectorized};
 use crate::machine::memory;
 
 pub enum Table {
@@ -229,9 +230,10 @@ impl Table {
 }
 
 fn folded<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: usize) -> Result<Vec<T>> {
-    // Many short runs are first added up sixteen abreast, which makes whole vectors.
-    if length < 64 && cells.len() > 64 * length {
-        return fold_once(&fold_once(cells, 16 * length, 0)?, length, lead);
+    // Many short runs are first added up abreast, which makes whole vectors, and enough that none waits on the last.
+    let abreast = (512 / length).next_multiple_of(16);
+    if length < 64 && cells.len() > 4 * abreast * length {
+        return fold_once(&fold_once(cells, abreast * length, 0)?, length, lead);
     }
     fold_once(cells, length, lead)
 }
@@ -242,49 +244,4 @@ fn fold_once<T: Copy + Zeroable + AddAssign>(cells: &[T], length: usize, lead: u
         totals[lead..].iter_mut().zip(run).for_each(|(total, &more)| *total += more);
     });
     Ok(totals)
-}
-
-fn occupied(cells: &[impl Cell], stride: usize) -> Result<Vec<u32>> {
-    let mut codes = memory::with_capacity(cells.len() / stride + 16)?;
-    if cells.len() <= 96 {
-        codes.extend((0..).zip(cells.chunks_exact(stride)).filter(|(_, own)| any_items(own)).map(|(code, _)| code));
-        return Ok(codes);
-    }
-    let mut flags: Vec<u8> = memory::zeroed(cells.len() / stride)?;
-    vectorized!(simd => {
-        match stride {
-            // With a stride that it knows, the compiler handles many codes at once.
-            1 => flag_short::<1>(cells, &mut flags),
-            2 => flag_short::<2>(cells, &mut flags),
-            4 => flag_short::<4>(cells, &mut flags),
-            6 => flag_short::<6>(cells, &mut flags),
-            _ => flag_long(simd, cells, stride, &mut flags),
-        }
-        append_flagged(simd, &flags, 0, &mut codes);
-    });
-    Ok(codes)
-}
-
-#[inline(always)]
-fn any_items(cells: &[impl Cell]) -> bool {
-    cells.iter().fold(false, |any, cell| any | cell.has_items())
-}
-
-#[inline(always)]
-fn flag_short<const STRIDE: usize>(cells: &[impl Cell], flags: &mut [u8]) {
-    for (flag, own) in flags.iter_mut().zip(cells.as_chunks::<STRIDE>().0) {
-        *flag = any_items(own).into();
-    }
-}
-
-#[inline(always)]
-fn flag_long<S: Simd, C: Cell>(simd: S, cells: &[C], stride: usize, flags: &mut [u8]) {
-    for (code, flag) in flags.iter_mut().enumerate() {
-        let (mut passed, mut first) = (0, C::first_with_items(simd, cells, code * stride));
-        while stride > passed + C::IN_VECTOR && first >= C::IN_VECTOR {
-            passed += C::IN_VECTOR;
-            first = C::first_with_items(simd, cells, code * stride + passed);
-        }
-        *flag = u8::from(passed + first < stride);
-    }
 }
