@@ -1,6 +1,6 @@
 //! Many subsets in one call. Each is counted into a small reusable table and measured at once by
 //! the same formulas as a single audit, so memory never grows with subsets x pool. That table is a
-//! lane of a tile, which measures eight subsets together, or else a sheet, which suits any subset.
+//! lane of a tile, which measures subsets eight at a time, or else a sheet, which suits any subset.
 
 mod arranged;
 mod crossed;
