@@ -78,7 +78,7 @@ def audit_within(
         arrays, labels, tally, kept, unassigned = _core.audit_strata(
             source, by, ("selected", selected, None), chosen.codes, by_group
         )
-        whole: Unbuilt = tally, _GROUP, missing, chosen, [], 0, _SELECTED
+        whole: Unbuilt = tally, _GROUP, missing, chosen, [], 0, {**_SELECTED, "within": [*_BY]}
         return Batch(arrays, whole, (labels, _BY, kept, unassigned, True), by_group)
     given = Arguments(
         groups, selected, measures, data, selected_value, None, top_k, ties,
@@ -91,21 +91,22 @@ def _run(given: Arguments, by: Column, way: str, by_group: bool) -> Batch:
     chosen = given.plan()
     if by is None:
         raise InputError("by is None, but must be the column, or columns, to split the items by")
-    arguments, tied = given, None
+    arguments, summary = given, None
     if given.data is not None and is_engine(given.data):
         from ._engines import summarize
 
         summary = summarize(given, chosen, way, by)
         refuse_unmatched(summary.unmatched)
         arguments, by, way = summary.arguments, summary.by, way and "selected"
-        tied = summary.tied.astype("int64") if len(summary.tied) else None
     source, attributes = arguments.source(chosen, way == "top_k")
     by_columns, by_attributes = arguments.labels(by, "by")
     arrays, labels, tally, kept, unassigned = _core.audit_strata(
         source, by_columns, arguments.way(way) if way else NO_WAY, chosen.codes, by_group
     )
     refuse_unmatched(arguments.unmatched(tally))
-    if tied is not None:
-        arrays = *arrays[:3], tied
-    whole: Unbuilt = tally, attributes, given.missing, chosen, [], 0, given.settings()
+    if summary and len(summary.tied):
+        arrays = *arrays[:3], summary.tied.astype("int64")
+    settings = given.settings()
+    settings["within" if way else "parts"] = list(by_attributes)
+    whole: Unbuilt = tally, attributes, given.missing, chosen, [], 0, settings
     return Batch(arrays, whole, (labels, by_attributes, kept, unassigned, way != ""), by_group)

@@ -37,12 +37,13 @@ impl Listed<'_> {
                 && self.fill(tile, &ends[subsets.start..=subsets.end], share.request.by_group)
             {
                 match tile.measure(length, share) {
-                    // Whatever is wrong with a subset is met again, and named, one subset at a time.
-                    Err(Error::SumOverflow) => {}
-                    measured => {
-                        measured.and_then(|()| interrupt::checkpoint(4 * self.picker.positions.len()))?;
+                    Ok(()) => {
+                        interrupt::checkpoint(4 * self.picker.positions.len())?;
                         continue;
                     }
+                    // It is met again, and its subset named, one subset at a time.
+                    Err(Error::SumOverflow) => {}
+                    Err(error) => return Err(error),
                 }
             }
             for subset in subsets {

@@ -72,8 +72,11 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
     }
 }
 
-/// `None` if a table for every stratum would take too much room.
+/// `None` for a count table, or if a table for every stratum would take too much room.
 fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
+    if source.weights.is_some() {
+        return Ok(None);
+    }
     let rows = source.rows();
     // Cells with sums are four times the size, which tells once the table outgrows the cache.
     let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
@@ -84,7 +87,7 @@ fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Re
     if likely <= (32 * rows).min(1 << 29) / cell_bytes {
         room.cells = room.cells.max(2 * likely);
     }
-    if source.weights.is_some() || likely > room.cells {
+    if likely > room.cells {
         return Ok(None);
     }
     match Crossed::new(source, by, selection, room) {

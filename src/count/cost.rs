@@ -12,18 +12,22 @@ use crate::machine::{BLOCK, threads};
 /// each piece's table is costly, and there are at most two. `stride` is the cells of each group.
 pub fn piece_count(source: &Source, by: &[Column], stride: usize) -> Result<usize> {
     let rows = source.rows();
+    let is_long = match (by.is_empty(), source.layout.sums) {
+        // Work depends on how labels are stored, which should not change a single audit's rounding.
+        (true, true) => rows >= 1 << 16,
+        (true, false) if rows >= 1 << 20 => true,
+        _ => rows >= BLOCK && second_table_pays(source, by),
+    };
+    if !is_long {
+        return Ok(1);
+    }
     let groups = || Result::Ok(first_labels(source.groups)? * if by.is_empty() { 1 } else { first_labels(by)? });
-    if rows >= 1 << 20 && (by.is_empty() || second_table_pays(source, by)) {
+    if rows >= 1 << 20 {
         let groups = groups()?;
         return Ok(if groups > 512 || groups * stride > 1 << 14 { 2 } else { 1 << (rows >> 18).ilog2().min(4) });
     }
-    let is_long = match by.is_empty() && source.layout.sums {
-        // Work depends on how labels are stored, which should not change a single audit's rounding.
-        true => rows >= 1 << 16,
-        false => rows >= BLOCK && second_table_pays(source, by),
-    };
     // Whatever the labels' type, a table of many classes can be a fair share of the rows.
-    Ok(if is_long && (stride < 16 || groups()? * stride <= rows / 4) { 2 } else { 1 })
+    Ok(if stride < 16 || groups()? * stride <= rows / 4 { 2 } else { 1 })
 }
 
 /// Whether two threads save more than it takes to make and add up a table for each. If the rows are

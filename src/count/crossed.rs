@@ -9,7 +9,7 @@ use super::scan::{Room, add_up, count_pieces, groups_of};
 use super::table::Table;
 use super::{Selection, Source, kernels};
 use crate::column::Column;
-use crate::encode::Grouper;
+use crate::encode::{Grouper, ascends};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, memory, threads};
@@ -92,13 +92,10 @@ impl Crossed {
             let (mut strata, own) =
                 (memory::with_capacity(occupied.len())?, targets.split_off(..occupied.len()).unwrap_or_default());
             let starts = occupied.iter().map(|&code| code * run as u32);
-            let sorted = vectorized!({
-                strata.extend(own.iter().copied().zip(starts));
-                own.iter().zip(own.iter().skip(1)).fold(true, |all, (one, next)| all & (one < next))
-            });
+            vectorized!(strata.extend(own.iter().copied().zip(starts)));
             let table = std::mem::replace(table, Table::new(false));
             let lead = keyer.grouper.lowest_code() as usize * classes * sides;
-            parts.push(Part { table, run, lead, strata, sorted, first: 0, places: Vec::new() });
+            parts.push(Part { table, run, lead, strata, sorted: ascends(own), first: 0, places: Vec::new() });
         }
         let work = parts.iter().map(|part| part.strata.len() * part.run / 4).sum();
         let totals = threads::map(&mut parts, work, |part| {

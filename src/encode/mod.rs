@@ -26,5 +26,5 @@ pub use labels::{Label, Labels};
 pub use lexicon::{CORRUPT, Lexicon};
 pub use memo::{BATCH, Memo};
 pub use numbers::float_key;
-pub use rank::{rank_keys, rank_tuples};
+pub use rank::{ascends, rank_keys, rank_tuples};
 pub use sorted::Sorted;

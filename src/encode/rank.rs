@@ -4,17 +4,21 @@ use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{memory, threads};
 
+/// Whether each key is above the one before.
+pub fn ascends<K: Ord>(keys: &[K]) -> bool {
+    vectorized!(keys.chunks(256).zip(keys.get(1..).unwrap_or_default().chunks(256)).all(
+        #[inline(always)]
+        |(keys, next)| keys.iter().zip(next).fold(true, |all, (key, next)| all & (key < next))
+    ))
+}
+
 /// The rank of each key, and the distinct keys in order.
 pub fn rank_keys<K>(keys: Vec<K>) -> Result<(Vec<u32>, Vec<K>)>
 where
     K: Copy + Ord + Send + Into<u64> + bytemuck::Zeroable,
 {
     let mut ranks = memory::with_capacity(keys.len())?;
-    let ascends = |keys: &[K], next: &[K]| keys.iter().zip(next).fold(true, |all, (key, next)| all & (key < next));
-    if vectorized!(keys.chunks(256).zip(keys.get(1..).unwrap_or_default().chunks(256)).all(
-        #[inline(always)]
-        |(a, b)| ascends(a, b)
-    )) {
+    if ascends(&keys) {
         vectorized!(ranks.extend(0..keys.len() as u32));
         return Ok((ranks, keys));
     }

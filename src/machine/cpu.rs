@@ -56,7 +56,7 @@ pub fn prefetch_at(address: *const u8) {
 
 /// A bit for each of up to 64 values that passes the test.
 #[inline(always)]
-pub fn matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], test: &impl Fn(V) -> V::Mask) -> u64 {
+fn matches<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], test: &impl Fn(V) -> V::Mask) -> u64 {
     if values.len() < V::LEN {
         let padded = V::from_fn(simd, |lane| values[lane.min(values.len() - 1)]);
         return test(padded).to_bitmask() & ((1 << values.len()) - 1);

@@ -65,13 +65,7 @@ class Batch(Result):
 
     @cached_property
     def _whole(self) -> Report:
-        whole = Report(*self._unbuilt)
-        if self._strata:
-            whole._settings = {
-                **(whole._settings or {}),
-                "within" if self._strata.within else "parts": self._strata.names,
-            }
-        return whole
+        return Report(*self._unbuilt)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {

@@ -66,8 +66,8 @@ impl Tile<'_> {
         let views = totals.iter().zip(bands).map(
             #[inline(always)]
             |(&[size, total], (subsets, pools))| {
-                let whole = (whole.counts.as_slice(), whole.sums.as_slice(), whole.width);
-                View { simd, groups, whole, columns, subsets, pools, size, total, group: 0, column: 0 }
+                let (counts, sums, width) = (whole.counts.as_slice(), whole.sums.as_slice(), whole.width);
+                View { simd, groups, counts, sums, width, columns, subsets, pools, size, total, group: 0, column: 0 }
             },
         );
         for ((values, metrics), &measure) in share.measures.iter_mut().zip(share.request.measures) {
@@ -95,7 +95,7 @@ fn write_measure<'a, S: Simd>(
     let (mut metrics, room) = metrics.unwrap_or_default();
     let (kept, scratch) = room.split_at_mut(room.len() / 2);
     for (values, view) in values.chunks_mut(LANES).zip(views) {
-        write_lanes(values, lanes::values(view.simd, &view, measure, view.whole.2, [kept, scratch]).to_array());
+        write_lanes(values, lanes::values(view.simd, &view, measure, view.width, [kept, scratch]).to_array());
         if !kept.is_empty() {
             let out = metrics.split_off_mut(..values.len() * view.groups).unwrap_or_default();
             write_by_subset(view.simd, kept, view.groups, out);
@@ -160,8 +160,10 @@ fn integers<S: Simd>(counts: f64x8<S>) -> u64x8<S> {
 struct View<'a, S: Simd> {
     simd: S,
     groups: usize,
-    /// The population's counts, its sums and its width.
-    whole: (&'a [u64], &'a [f64], usize),
+    /// The population's, for subsets without a pool of their own.
+    counts: &'a [u64],
+    sums: &'a [f64],
+    width: usize,
     columns: usize,
     subsets: Halves<'a>,
     pools: Option<Halves<'a>>,
@@ -201,7 +203,7 @@ impl<S: Simd> Terms<f64x8<S>> for View<'_, S> {
     fn counted(&self) -> f64x8<S> {
         match self.pools {
             Some((counts, _)) => f64x8::load_array_ref(self.simd, &counts[self.group * self.columns + self.column].0),
-            None => f64x8::splat(self.simd, self.whole.0[self.group * self.whole.2 + self.column] as i64 as f64),
+            None => f64x8::splat(self.simd, self.counts[self.group * self.width + self.column] as i64 as f64),
         }
     }
 
@@ -214,7 +216,7 @@ impl<S: Simd> Terms<f64x8<S>> for View<'_, S> {
     fn pool_score(&self) -> f64x8<S> {
         match self.pools {
             Some((_, sums)) => f64x8::load_array_ref(self.simd, &sums[self.group].0),
-            None => f64x8::splat(self.simd, self.whole.1[self.group]),
+            None => f64x8::splat(self.simd, self.sums[self.group]),
         }
     }
 
