@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs, threads};
 use crate::measure::Census;
-use crate::tally::{ALL, Population};
+use crate::tally::{ALL, Layout, Population};
 
 /// Each stratum is a pool of its own if some of its items are selected, or else a subset of the whole.
 pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Strata> {
@@ -74,24 +74,35 @@ fn by_sheets(crossed: &Crossed, mut sheets: Sheets, share: &mut Share) -> Result
     for stratum in share.subsets.clone() {
         interrupt::checkpoint(share.request.work(1, whole.counts.len(), share.groups))?;
         for reader in &mut readers {
-            reader.one(
-                stratum,
-                #[inline(always)]
-                |Entry { row, class, sides }| {
-                    // With one class, adding nothing is quicker than a branch.
-                    if whole.width == 1 || sides[0][0] > 0.0 {
-                        for (sheet, [count, sum]) in
-                            [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides)
-                        {
-                            sheet.counts.add_class(layout, row, class, count as i64 as u64);
-                            sheet.counts.add_sum(row, sum);
+            // With one class, adding nothing is quicker than a branch.
+            if whole.width == 1 {
+                reader.one(
+                    stratum,
+                    #[inline(always)]
+                    |entry| add_one(&mut sheets, layout, entry),
+                );
+            } else {
+                reader.one(
+                    stratum,
+                    #[inline(always)]
+                    |entry| {
+                        if entry.sides[0][0] > 0.0 {
+                            add_one(&mut sheets, layout, entry)
                         }
-                    }
-                },
-            );
+                    },
+                );
+            }
         }
         sheets.measure(share)?;
         sheets.clear();
     }
     Ok(())
+}
+
+#[inline(always)]
+fn add_one(sheets: &mut Sheets, layout: &Layout, Entry { row, class, sides }: Entry<f64>) {
+    for (sheet, [count, sum]) in [&mut sheets.stratum].into_iter().chain(&mut sheets.chosen).zip(sides) {
+        sheet.counts.add_class(layout, row, class, count as i64 as u64);
+        sheet.counts.add_sum(row, sum);
+    }
 }

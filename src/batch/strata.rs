@@ -66,7 +66,8 @@ fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Req
     scores.expect_length(source.rows())?;
     let Some(Leaders { selected, tied }) = Leaders::find(by, scores, k, ties)? else { return Ok(None) };
     let flags = Flags { column: &Column::of_bits("top_k", &selected, source.rows()), wanted: None };
-    match in_one_pass(source, by, Selection::Flags(flags), request)? {
+    let source = Source { scores: source.layout.reads_scores().then_some(scores), ..*source };
+    match in_one_pass(&source, by, Selection::Flags(flags), request)? {
         Some(strata) if strata.batch.sizes.len() != tied.len() => Err(Error::Changed),
         strata => Ok(strata.map(|strata| Strata { batch: Batch { tied, ..strata.batch }, ..strata })),
     }

@@ -9,7 +9,8 @@ use fearless_simd::{f64x8, mask64x8};
 use super::{Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::vectorized;
-use crate::machine::{BLOCK, interrupt, memory, runs, threads};
+use crate::machine::unwritten::Unwritten;
+use crate::machine::{BLOCK, interrupt, runs, threads};
 
 /// What a column's numbers must satisfy.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,16 +139,11 @@ impl<'a> Column<'a> {
     }
 
     pub fn copy_numbers(&'a self, bounds: Bounds) -> Result<Vec<f64>> {
-        let mut numbers = memory::zeroed(self.len())?;
-        let reader = NumberReader::new(self, bounds);
-        let jobs = threads::with_outputs(threads::pieces(self.len(), self.len()), &mut numbers);
-        threads::map(jobs, self.len(), |(rows, out)| {
-            runs(rows, BLOCK).zip(out.chunks_mut(BLOCK)).try_for_each(|(block, out)| {
-                interrupt::checkpoint(block.len())?;
-                reader.read_into(block, out)
-            })
+        let (mut numbers, reader) = (Unwritten::new(self.len())?, NumberReader::new(self, bounds));
+        threads::map(numbers.cut(threads::pieces(self.len(), self.len())), self.len(), |(rows, out)| {
+            out.in_blocks(rows, |block, out| reader.read_into(block, out))
         })?;
-        Ok(numbers)
+        Ok(numbers.finish())
     }
 }
 

@@ -62,13 +62,17 @@ impl<'a> Text<'a> {
     /// `None` if the row points outside its buffer.
     #[inline]
     pub fn get(&self, row: usize) -> Option<&'a [u8]> {
+        self.place(row).bytes()
+    }
+
+    #[inline(always)]
+    pub fn place(&self, row: usize) -> Place<'a> {
         match self.strings {
             Strings::Offsets32(offsets, bytes) => Place::between(&offsets[row..], bytes),
             Strings::Offsets64(offsets, bytes) => Place::between(&offsets[row..], bytes),
             Strings::Views(views, ref buffers) => Place::of_view(row, &views[row], buffers),
             Strings::Fixed(length, buffer) => Place { buffer, start: row * length, length },
         }
-        .bytes()
     }
 
     /// The memory that as many rows as these take after them, or most of it.

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::entries::EntryReader;
 use super::piece::Piece;
-use super::scan::{Room, add_up, count_pieces, groups_of};
+use super::scan::{Room, count_pieces, groups_of};
 use super::table::Table;
+use super::totals::{Counted, add_up};
 use super::{Selection, Source, kernels};
 use crate::column::Column;
 use crate::encode::{Grouper, ascends};
@@ -117,12 +118,15 @@ impl Crossed {
                 places.zip(0..).for_each(|(place, class)| *place = Some((row, class)));
             }
         }
-        let mut assigned = None;
+        let (counted, mut assigned) = (|(table, codes)| Counted { table, sums: None, codes }, None);
+        let tables;
         if strata.labelled < strata.rows() {
-            let tables = threads::map(&mut parts, work, |part| part.keep(strata.labelled).total())?;
-            assigned = Some(add_up(source, groups.clone(), tables.iter().zip(codes.clone()), &rows, sides)?);
+            tables = threads::map(&mut parts, work, |part| part.keep(strata.labelled).total())?;
+            assigned =
+                Some(add_up(source, groups.clone(), tables.iter().zip(codes.clone()).map(counted), &rows, sides)?);
         }
-        let whole = add_up(source, groups, totals.iter().map(|(_, table)| table).zip(codes), &rows, sides)?;
+        let whole =
+            add_up(source, groups, totals.iter().map(|(_, table)| table).zip(codes).map(counted), &rows, sides)?;
         Ok(Self { strata, whole, assigned, parts, sides })
     }
 

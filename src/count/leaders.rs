@@ -32,7 +32,8 @@ impl Leaders {
     pub fn find(by: &[Column], scores: &Column, k: usize, ties: Ties) -> Result<Option<Self>> {
         let length = scores.len();
         let most_strata = length / 64 / k.saturating_add(8);
-        let pieces = threads::pieces(length, length.min(400_000));
+        // Each piece has to raise every floor for itself.
+        let pieces = threads::pieces(length, (length / 16).clamp(threads::WORK_FOR_TWO, 400_000).min(length));
         let pieces = threads::map(pieces, length, |rows| find_candidates(by, scores, rows, k, most_strata))?;
         let Some(pieces) = pieces.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
 
@@ -86,6 +87,9 @@ fn find_candidates<'a>(
             let floor = &mut floors[code as usize];
             if score >= *floor {
                 let candidates = &mut found[code as usize];
+                if candidates.rows.is_empty() {
+                    candidates.reserve(2 * k + 9)?;
+                }
                 candidates.push(score, row)?;
                 if candidates.rows.len() > 2 * candidates.kept.max(k) + 8 {
                     *floor = candidates.raise_floor(k.max(1), &mut scratch)?;
@@ -97,8 +101,14 @@ fn find_candidates<'a>(
 }
 
 impl Candidates {
+    #[inline]
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        memory::reserve(&mut self.scores, more).and_then(|()| memory::reserve(&mut self.rows, more))
+    }
+
+    #[inline]
     fn push(&mut self, score: f64, row: usize) -> Result<()> {
-        memory::reserve(&mut self.scores, 1).and_then(|()| memory::reserve(&mut self.rows, 1))?;
+        self.reserve(1)?;
         self.scores.push(score);
         self.rows.push(row);
         Ok(())
@@ -107,10 +117,14 @@ impl Candidates {
     /// Keeps the k best and all that tie with them, and returns the lowest of their scores.
     fn raise_floor(&mut self, k: usize, scratch: &mut Vec<f64>) -> Result<f64> {
         let floor = Cut::among(&self.scores, k, Ties::Include, scratch)?.score;
-        let mut scores = self.scores.iter();
-        self.rows.retain(|_| scores.next().is_some_and(|&score| score >= floor));
-        self.scores.retain(|&score| score >= floor);
-        self.kept = self.rows.len();
+        // Which are kept is unpredictable, so each is moved, and the next may overwrite it.
+        self.kept = 0;
+        for index in 0..self.rows.len() {
+            (self.scores[self.kept], self.rows[self.kept]) = (self.scores[index], self.rows[index]);
+            self.kept += usize::from(self.scores[index] >= floor);
+        }
+        self.scores.truncate(self.kept);
+        self.rows.truncate(self.kept);
         Ok(floor)
     }
 }

@@ -12,6 +12,7 @@ mod piece;
 mod scan;
 mod table;
 mod top_k;
+mod totals;
 mod weights;
 
 pub use cost::likely_cells;

@@ -9,7 +9,7 @@ use super::{Cut, FlagReader, Room, Selection, Source, kernels};
 use crate::column::{Bounds, Column, NumberReader};
 use crate::encode::Grouper;
 use crate::error::Result;
-use crate::machine::cpu::prefetch;
+use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, LOOK_AHEAD, interrupt, memory, runs};
 use crate::tally::Layout;
 
@@ -17,7 +17,10 @@ use crate::tally::Layout;
 const BYTE_BLOCK: usize = 2 * BLOCK;
 
 /// For more rows than this, working their keys out again is quicker than fresh memory to keep them in.
-const MOST_KEPT: usize = 1 << 20;
+const MOST_KEPT: usize = 1 << 21;
+
+/// Past this many cells, score sums are kept by group and not by class.
+const MOST_SUMS: usize = 1 << 15;
 
 /// Turns a block of rows into cell keys.
 pub struct Keyer<'a> {
@@ -28,10 +31,16 @@ pub struct Keyer<'a> {
 }
 
 impl Keyer<'_> {
-    /// Writes each row's group and class.
-    pub fn keys(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<()> {
-        self.grouper.encode(block.clone(), keys)?;
-        self.classes(block, keys).map(drop)
+    /// Each row's `code << shift | class`, worked out in the `room`.
+    pub fn shifted_keys<'r>(&mut self, block: Range<usize>, room: &'r mut [[u32; BLOCK]; 2]) -> Result<&'r [u32]> {
+        let [codes, keys] = room.each_mut().map(|buffer| &mut buffer[..block.len()]);
+        self.grouper.encode(block.clone(), codes)?;
+        if self.layout.classes() > 1 {
+            keys.copy_from_slice(codes);
+            self.classes(block, keys)?;
+            shift_codes(codes, keys, self.layout);
+        }
+        Ok(codes)
     }
 
     /// Refines group codes into keys, and returns the scores, if they were read.
@@ -47,14 +56,22 @@ impl Keyer<'_> {
     }
 }
 
+/// Turns each code into `code << shift | class`, given its key `code * classes + class`.
+fn shift_codes(codes: &mut [u32], keys: &[u32], layout: &Layout) {
+    let unused = (1 << layout.class_bits()) - layout.classes() as u32;
+    vectorized!(codes.iter_mut().zip(keys).for_each(|(code, key)| *code = *code * unused + key));
+}
+
 pub struct Piece<'a> {
     pub rows: Range<usize>,
     pub keyer: Keyer<'a>,
     pub crossing: Option<Box<Crossing<'a>>>,
     pub table: Table,
+    /// Each group's score sums, where the table leaves them out.
+    pub sums: Option<Table>,
     /// The codes that have an item: those of the strata if there are any, or else of the groups.
     pub occupied: Vec<u32>,
-    /// Every row's key, or nothing.
+    /// Every row's `code << shift | class`, or nothing.
     pub kept: Vec<u32>,
 }
 
@@ -62,6 +79,7 @@ struct Counter<'a> {
     keyer: Keyer<'a>,
     crossing: Option<Box<Crossing<'a>>>,
     table: Table,
+    sums: Option<Table>,
     room: Room,
     stride: usize,
     selector: Selector<'a>,
@@ -69,6 +87,9 @@ struct Counter<'a> {
     /// The columns that take the most memory to read.
     widest: [Option<&'a Column<'a>>; 3],
     keys: Vec<u32>,
+    /// The keys of `sums`.
+    codes: Vec<u32>,
+    kept: Option<Vec<u32>>,
     bytes: Vec<u8>,
 }
 
@@ -107,25 +128,21 @@ impl<'a> Piece<'a> {
         let only_groups =
             source.layout.width() == 1 && !source.layout.sums && by.is_empty() && source.weights.is_none();
         let is_quick = source.layout.cuts.is_empty() && counter.keyer.grouper.has_window();
-        let keeps = matches!(selection, Selection::Keys) && source.rows() <= MOST_KEPT && !is_quick;
-        let mut kept = memory::with_capacity(if keeps { rows.len() } else { 0 })?;
+        if matches!(selection, Selection::Keys) && source.rows() <= MOST_KEPT && !is_quick {
+            counter.kept = Some(memory::with_capacity(rows.len())?);
+        }
         for stretch in runs(rows.clone(), BYTE_BLOCK) {
             interrupt::checkpoint(stretch.len())?;
             if only_groups && counter.count_as_bytes(stretch.clone())? {
                 continue;
             }
-            for block in runs(stretch, BLOCK) {
-                counter.count(block)?;
-                if keeps {
-                    kept.extend_from_slice(&counter.keys);
-                }
-            }
+            runs(stretch, BLOCK).try_for_each(|block| counter.count(block))?;
         }
-        let Counter { keyer, crossing, table, stride, .. } = counter;
+        let Counter { keyer, crossing, table, sums, stride, kept, .. } = counter;
         source.weights.map_or(Ok(()), |_| table.check_total())?;
         let occupied = table.occupied(stride * crossing.as_ref().map_or(1, |crossing| crossing.radix))?;
         room.check(occupied.len(), stride)?;
-        Ok(Self { rows, keyer, crossing, table, occupied, kept })
+        Ok(Self { rows, keyer, crossing, table, sums, occupied, kept: kept.unwrap_or_default() })
     }
 }
 
@@ -167,12 +184,15 @@ impl<'a> Counter<'a> {
             keyer,
             crossing,
             table,
+            sums: None,
             room,
             stride,
             selector,
             weights,
             widest: [scores, groups.first(), by.first().or(groups.get(1))],
             keys: Vec::new(),
+            codes: Vec::new(),
+            kept: None,
             bytes: Vec::new(),
         })
     }
@@ -205,23 +225,41 @@ impl<'a> Counter<'a> {
         grouper.encode(block.clone(), keys)?;
         // Code 0 and unused codes take cells, but are no groups.
         self.room.check(grouper.least_used(), self.stride)?;
+        self.kept.iter_mut().for_each(|kept| kept.extend_from_slice(keys));
         let codes = match &mut self.crossing {
             Some(crossing) => crossing.prefix(block.clone(), keys, grouper, &mut self.table, self.room, self.stride)?,
             None => grouper.size(),
         };
+        let (layout, classes) = (self.keyer.layout, self.keyer.layout.classes());
+        // With a sum in every cell, the table of many groups and classes would not stay in the cache.
+        if matches!(&self.table, Table::Sums(cells) if cells.is_empty())
+            && (self.crossing.is_none() && self.weights.is_none())
+            && (classes >= 8 && codes * self.stride > MOST_SUMS)
+        {
+            self.sums = Some(std::mem::replace(&mut self.table, Table::new(false)));
+        }
+        if let Some(sums) = &mut self.sums {
+            sums.grow(codes * self.stride / classes)?;
+            keys.clone_into(&mut self.codes);
+        }
         let scores = self.keyer.classes(block.clone(), keys)?;
+        if let Some(kept) = self.kept.as_mut().filter(|_| classes > 1) {
+            let earlier = kept.len() - keys.len();
+            shift_codes(&mut kept[earlier..], keys, layout);
+        }
         self.table.grow(codes * self.stride)?;
         if let Some(flags) = self.selector.read(block.clone(), scores)? {
             kernels::append_flag(keys, flags);
+            self.sums.iter().for_each(|_| kernels::append_flag(&mut self.codes, flags));
         }
-        match &mut self.weights {
-            Some(weights) => return weights.add(block, keys, scores, &mut self.table),
-            None => {
-                let next = |column: Option<&Column<'a>>| {
-                    column.map_or(&[][..], |column| column.bytes(block.end..block.end + BLOCK))
-                };
-                self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
-            }
+        if let Some(weights) = &mut self.weights {
+            return weights.add(block, keys, scores, &mut self.table);
+        }
+        let next =
+            |column: Option<&Column<'a>>| column.map_or(&[][..], |column| column.bytes(block.end..block.end + BLOCK));
+        self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
+        if let Some(sums) = &mut self.sums {
+            sums.add(&self.codes, scores, &mut self.bytes, || self.widest.map(next));
         }
         Ok(())
     }

@@ -154,6 +154,9 @@ impl<'a> Coder<'a> {
         // So many are in use that coding them all, in order, is quicker.
         if new.len() > 512 && self.coded_ahead + entries.length <= self.spare_codes.min(self.expected_rows / 4) {
             self.coded_ahead += entries.length;
+            if let Values::Text(_) = entries.values {
+                self.text_coder()?.expect_distinct(entries.length)?;
+            }
             self.encode_chunk(entries, 0..entries.length, &mut codes)?;
             codes.iter_mut().for_each(|code| *code = code.wrapping_add(1));
         } else {

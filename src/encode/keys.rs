@@ -126,17 +126,22 @@ fn unpadded_length<S: Simd>(simd: S, bytes: &[u8], width: usize) -> usize {
 
 #[inline(always)]
 fn write_key<const N: usize>(key: &mut [u64; N], index: usize, place: Place, slow: &mut Slow<N>) -> Result<()> {
-    const MASKS: [[u8; WIDEST]; 2] = [[0xFF; WIDEST], [0; WIDEST]];
-    match place.buffer.get(place.start..place.start.wrapping_add(8 * N)) {
-        Some(bytes) if place.length < 8 * N => {
-            let (mut words, masks) = ([0; N], &MASKS.as_flattened()[WIDEST - place.length..][..8 * N]);
-            for (word, (bytes, mask)) in words.iter_mut().zip(bytes.as_chunks().0.iter().zip(masks.as_chunks().0)) {
-                *word = u64::from_ne_bytes(*bytes) & u64::from_ne_bytes(*mask);
-            }
-            words[N - 1] |= ((place.length as u64) << 56).to_le();
-            *key = words;
-        }
-        _ => *key = slow(index, place.bytes())?,
+    match loaded_key(place) {
+        Some(loaded) => *key = loaded,
+        None => *key = slow(index, place.bytes())?,
     }
     Ok(())
+}
+
+/// As `key_of`, unless the string is too near the end of its buffer for a wide load.
+#[inline(always)]
+pub fn loaded_key<const N: usize>(place: Place) -> Option<[u64; N]> {
+    const MASKS: [[u8; WIDEST]; 2] = [[0xFF; WIDEST], [0; WIDEST]];
+    let bytes = place.buffer.get(place.start..place.start.wrapping_add(8 * N)).filter(|_| place.length < 8 * N)?;
+    let (mut words, masks) = ([0; N], &MASKS.as_flattened()[WIDEST - place.length..][..8 * N]);
+    for (word, (bytes, mask)) in words.iter_mut().zip(bytes.as_chunks().0.iter().zip(masks.as_chunks().0)) {
+        *word = u64::from_ne_bytes(*bytes) & u64::from_ne_bytes(*mask);
+    }
+    words[N - 1] |= ((place.length as u64) << 56).to_le();
+    Some(words)
 }

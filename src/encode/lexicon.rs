@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::book::Book;
-use super::keys::{WIDEST, key_of, string_of, write_keys};
+use super::keys::{WIDEST, key_of, loaded_key, string_of, write_keys};
 use super::memo::{BATCH, Memo};
-use crate::column::Text;
+use crate::column::{Encoding, Text};
 use crate::error::Result;
 use crate::machine::runs;
 
@@ -69,8 +69,17 @@ impl Lexicon {
 
     /// The number of one row's string.
     pub fn number(&mut self, text: &Text, row: usize) -> Result<u32> {
-        let Some(string) = text.get(row).map(|raw| text.encoding.to_utf8(raw)) else { return Ok(CORRUPT) };
-        with_memo!(&mut self.memo, memo => memo.number(&any_key(&string, &mut self.long)?))
+        let place = text.place(row);
+        let Some(raw) = place.bytes() else { return Ok(CORRUPT) };
+        with_memo!(&mut self.memo, memo => {
+            let whole = matches!(text.encoding, Encoding::Utf8 | Encoding::Binary).then(|| loaded_key(place)).flatten();
+            memo.number(&whole.map_or_else(|| any_key(&text.encoding.to_utf8(raw), &mut self.long), Ok)?)
+        })
+    }
+
+    /// Makes room for this many more strings.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        with_memo!(&mut self.memo, memo => memo.reserve(more))
     }
 
     pub fn number_all(&mut self, text: &Text, mut rows: Range<usize>, mut out: &mut [u32]) -> Result<()> {

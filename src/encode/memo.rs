@@ -145,16 +145,27 @@ impl<const N: usize> Memo<N> {
 
     #[cold]
     fn grow_for(&mut self, key: [u64; N]) -> Result<u32> {
-        let slots = self.slots.len() * if self.slots.len() < 1 << 20 { 4 } else { 2 };
-        let room = room_in(slots);
-        memory::reserve(&mut self.keys, room - self.room)?;
-        (self.slots, self.room) = (memory::zeroed(slots)?, room);
-        self.keys.push(key);
-        for (key, number) in self.keys.iter().zip(0..).skip(1) {
-            let slot = self.slot(key);
-            self.slots[slot] = number;
+        self.reserve(1)?;
+        self.number(&key)
+    }
+
+    /// Makes room for this many more keys.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        let (mut slots, mut room) = (self.slots.len(), self.room);
+        while room < self.size() + more {
+            slots *= if slots < 1 << 20 { 4 } else { 2 };
+            room = room_in(slots);
         }
-        Ok(self.size() as u32)
+        if room > self.room {
+            let more = room - self.size();
+            memory::reserve(&mut self.keys, more)?;
+            (self.slots, self.room) = (memory::zeroed(slots)?, room);
+            for (key, number) in self.keys.iter().zip(0..).skip(1) {
+                let slot = self.slot(key);
+                self.slots[slot] = number;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -30,6 +30,12 @@ impl TextCoder {
         Ok(Self { lexicon: Lexicon::for_rows(rows)?, code_points: None, views: None, views_differ: false })
     }
 
+    /// Gets ready for this many strings that all differ, as a dictionary's do.
+    pub fn expect_distinct(&mut self, strings: usize) -> Result<()> {
+        self.views_differ = true;
+        self.lexicon.reserve(strings.saturating_sub(self.lexicon.size()))
+    }
+
     /// UTF-8, unless the strings are binary.
     #[inline]
     pub fn string(&self, code: u32) -> &[u8] {

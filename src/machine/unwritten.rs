@@ -2,11 +2,13 @@
 //! beforehand would take one thread's time, and leave it in the wrong core's cache.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
 use bytemuck::Pod;
 
-use super::memory;
+use super::threads::Pieces;
+use super::{BLOCK, interrupt, memory, runs};
 use crate::error::Result;
 
 pub struct Unwritten<T> {
@@ -31,6 +33,12 @@ impl<T: Pod> Unwritten<T> {
         Stretch { entries: &mut self.vector.spare_capacity_mut()[..self.length], zeroed: &self.zeroed }
     }
 
+    /// Pairs each of the pieces, which cover the vector, with its stretch.
+    pub fn cut(&mut self, pieces: impl Pieces) -> impl ExactSizeIterator<Item = (Range<usize>, Stretch<'_, T>)> {
+        let mut rest = self.whole();
+        pieces.map(move |rows| (rows.clone(), rest.take(rows.len())))
+    }
+
     /// Panics unless every stretch was zeroed.
     pub fn finish(mut self) -> Vec<T> {
         assert_eq!(self.zeroed.into_inner(), self.length);
@@ -47,9 +55,30 @@ impl<'a, T: Pod> Stretch<'a, T> {
     }
 
     pub fn zeroed(self) -> &'a mut [T] {
-        self.entries.fill(MaybeUninit::zeroed());
         self.zeroed.fetch_add(self.entries.len(), AcqRel);
-        // SAFETY: every entry is now zero, which is a valid `Pod`, and the two types are laid out alike.
-        unsafe { &mut *(std::ptr::from_mut(self.entries) as *mut [T]) }
+        zero(self.entries)
     }
+
+    /// Zeroes a block at a time, which is then in the cache for `write`. The stretch stands for these `rows`.
+    #[inline]
+    pub fn in_blocks(
+        self,
+        rows: Range<usize>,
+        mut write: impl FnMut(Range<usize>, &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        assert_eq!(rows.len(), self.entries.len());
+        for (block, entries) in runs(rows, BLOCK).zip(self.entries.chunks_mut(BLOCK)) {
+            interrupt::checkpoint(block.len())?;
+            write(block, zero(entries))?;
+        }
+        self.zeroed.fetch_add(self.entries.len(), AcqRel);
+        Ok(())
+    }
+}
+
+#[inline]
+fn zero<T: Pod>(entries: &mut [MaybeUninit<T>]) -> &mut [T] {
+    entries.fill(MaybeUninit::zeroed());
+    // SAFETY: every entry is now zero, which is a valid `Pod`, and the two types are laid out alike.
+    unsafe { &mut *(std::ptr::from_mut(entries) as *mut [T]) }
 }

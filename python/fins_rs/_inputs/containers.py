@@ -109,9 +109,11 @@ def _from_arrow(column: Column, source: str, name: str) -> Coded | ArrowColumn |
             return Coded(ArrowColumn(column.to_physical()), dtype.categories)
         # Polars would recode every row to export this; its own codes are there to borrow.
         if kind == "Categorical" and len(column) > 10_000 and hasattr(column.cat, "to"):
-            codes, polars = column.to_physical(), sys.modules["polars"]
-            every_code = polars.Series(np.arange((codes.max() or 0) + 1), dtype=codes.dtype)
-            return ArrowColumn(codes).keyed(ArrowColumn(every_code.cat.to(dtype, strict=False).cast(str).rechunk()))
+            codes = column.to_physical()
+            # All categoricals share their codes by default, so these may lie far beyond this column's.
+            if (size := (codes.max() or 0) + 1) <= len(column) // 2:
+                every_code = sys.modules["polars"].Series(np.arange(size, dtype=str(codes.dtype).lower()))
+                return ArrowColumn(codes).keyed(ArrowColumn(every_code.cat.to(dtype, strict=False).cast(str).rechunk()))
     arrow = ArrowColumn(column)
     if arrow.format.startswith(("+l", "+L", "+w", "+s")):
         raise _not_one_column(name, "of a nested column")

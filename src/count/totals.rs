@@ -1,0 +1,112 @@
+//! Adds up the pieces' tables into a tally, whose columns each take in several classes.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x4, u16x16, u32x16};
+
+use super::Source;
+use super::table::{Cell, Table, both_sides, with_cells};
+use crate::error::Result;
+use crate::machine::cpu::vectorized;
+use crate::machine::interrupt;
+use crate::tally::{ALL, Counts, FIRST_BIN, Groups, Layout, Population, Tally};
+
+/// What one piece counted.
+pub struct Counted<'a> {
+    pub table: &'a Table,
+    /// Each code's score sums, if the table has none.
+    pub sums: Option<&'a Table>,
+    /// The codes that have an item.
+    pub codes: &'a [u32],
+}
+
+/// `rows` has the row of each piece's codes in turn.
+pub fn add_up<'a>(
+    source: &Source,
+    groups: Groups,
+    pieces: impl Iterator<Item = Counted<'a>>,
+    mut rows: &[u32],
+    sides: usize,
+) -> Result<Tally> {
+    let (layout, stride) = (source.layout, source.layout.classes() * sides);
+    let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?];
+    let mut columns = vec![[0.0; 4]; if layout.width() > 1 { layout.width() } else { 0 }];
+    for Counted { table, sums, codes } in pieces {
+        interrupt::checkpoint(codes.len() * stride)?;
+        let places = codes.iter().zip(rows.split_off(..codes.len()).unwrap_or_default());
+        let places = places.map(|(&code, &row)| (code as usize, row as usize));
+        if let Some(Table::Sums(cells)) = sums {
+            for (code, row) in places.clone() {
+                let sides = totals.iter_mut().zip(both_sides(cells, code * sides, sides));
+                sides.for_each(|(totals, [_, sum])| totals.add_sum(row, sum));
+            }
+        }
+        match (table, layout.width(), sides) {
+            // Plain counts are the commonest case, and with many groups this loop is a fair share of it.
+            (Table::Counts(cells), 1, 2) => {
+                let ([pool, subset], cells) =
+                    (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
+                for (code, row) in places {
+                    let [rest, selected] = cells[code].map(u64::from);
+                    (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);
+                }
+            }
+            (_, 1, _) => with_cells!(table, cells => for (code, row) in places {
+                for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)) {
+                    totals.counts[row] += count as i64 as u64;
+                    totals.add_sum(row, sum);
+                }
+            }),
+            (Table::Counts(cells), ..=16, _) => vectorized!(simd => for (code, row) in places {
+                let ([pool, subset], cells) = (&mut totals, &cells[code * stride..][..stride]);
+                if sides == 1 {
+                    add_counts(simd, layout, cells.iter().copied(), pool, row);
+                } else {
+                    let both = cells.as_chunks().0.iter();
+                    add_counts(simd, layout, both.clone().map(|[rest, selected]| rest + selected), pool, row);
+                    add_counts(simd, layout, both.map(|&[_, selected]| selected), subset, row);
+                }
+            }),
+            _ => with_cells!(table, cells => vectorized!(simd => for (code, row) in places {
+                add_classes(simd, layout, &cells[code * stride..][..stride], sides, &mut columns);
+                for (side, totals) in totals.iter_mut().enumerate().take(sides) {
+                    let counts = totals.counts[row * totals.width..].iter_mut();
+                    counts.zip(&columns).for_each(|(count, column)| *count += column[2 * side] as i64 as u64);
+                    totals.add_sum(row, columns[ALL][2 * side + 1]);
+                }
+            })),
+        }
+    }
+    let [counts, subset] = totals;
+    Tally::new(Population { groups, layout: layout.clone(), counts }, subset)
+}
+
+/// Adds one group's count in each class to its row, whose columns fit a vector.
+#[inline(always)]
+fn add_counts<S: Simd>(simd: S, layout: &Layout, counts: impl Iterator<Item = u32>, totals: &mut Counts, row: usize) {
+    let mut columns = u32x16::splat(simd, 0);
+    for (count, flags) in counts.zip(layout.class_columns()) {
+        let (low, high) = u16x16::load_array_ref(simd, flags).widen();
+        columns += low.combine(high) * count;
+    }
+    let totals = &mut totals.counts[row * totals.width..][..totals.width];
+    totals.iter_mut().zip(columns.to_array()).for_each(|(total, count)| *total += u64::from(count));
+}
+
+/// Writes each column's count and score sum, for all of one group's items and then for those selected.
+#[inline(always)]
+fn add_classes<S: Simd>(simd: S, layout: &Layout, cells: &[impl Cell], sides: usize, columns: &mut [[f64; 4]]) {
+    // Many classes share the first columns, and in memory each addition would wait on the last.
+    let mut shared = [f64x4::splat(simd, 0.0); FIRST_BIN];
+    columns.fill([0.0; 4]);
+    for class in 0..layout.classes() {
+        let cell = f64x4::load_array(simd, bytemuck::cast(both_sides(cells, class * sides, sides)));
+        for (column, belongs) in layout.places(class) {
+            match (shared.get_mut(column), columns.get_mut(column)) {
+                (Some(total), _) if belongs => *total += cell,
+                (None, Some(total)) => (f64x4::load_array_ref(simd, total) + cell).store_array(total),
+                _ => {}
+            }
+        }
+    }
+    columns.iter_mut().zip(shared).for_each(|(column, total)| total.store_array(column));
+}
