@@ -40,7 +40,7 @@ impl<'a> EntryReader<'a> {
         while let Some(([start], _)) = take(&mut self.rest, stratum..stratum + 1) {
             with_cells!(&part.table, cells => for (index, &place) in part.places.iter().enumerate() {
                 if let Some((row, class)) = place {
-                    let sides = both_sides(cells, start + part.first + index * sides, sides);
+                    let sides = both_sides(cells, start as usize + part.first + index * sides, sides);
                     visit(Entry { row: row as usize, class: class as usize, sides });
                 }
             });
@@ -98,15 +98,15 @@ impl<'a> EntryReader<'a> {
 
 /// Where the cells of each of these strata start, and a bit for those that have any. `None` if none has.
 #[inline(always)]
-fn take<const N: usize>(rest: &mut &[(u32, u32)], strata: Range<usize>) -> Option<([usize; N], u64)> {
+fn take<const N: usize>(rest: &mut &[(u32, u32)], strata: Range<usize>) -> Option<([u32; N], u64)> {
     let (mut starts, mut found) = ([0; N], 0);
     let lane = |&(stratum, _): &(u32, u32)| (stratum as usize).wrapping_sub(strata.start);
     rest.first().filter(|first| lane(first) < strata.len())?;
     if let Some((all, later)) = rest.split_first_chunk::<N>()
         && strata.len() == N
-        && (0..N).all(|index| lane(&all[index]) == index)
+        && (0..N).fold(0, |differs, lane| differs | all[lane].0 ^ (strata.start + lane) as u32) == 0
     {
-        (0..N).for_each(|lane| starts[lane] = all[lane].1 as usize);
+        (0..N).for_each(|lane| starts[lane] = all[lane].1);
         *rest = later;
         return Some((starts, (1 << N) - 1));
     }
@@ -114,7 +114,7 @@ fn take<const N: usize>(rest: &mut &[(u32, u32)], strata: Range<usize>) -> Optio
         && lane(next) < strata.len()
         && found >> lane(next) & 1 == 0
     {
-        (starts[lane(next)], found, *rest) = (next.1 as usize, found | 1 << lane(next), later);
+        (starts[lane(next)], found, *rest) = (next.1, found | 1 << lane(next), later);
     }
     Some((starts, found))
 }

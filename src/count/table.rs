@@ -42,7 +42,7 @@ pub trait Cell: Copy + Zeroable {
     fn first_with_items<S: Simd>(simd: S, cells: &[Self], start: usize) -> usize;
     /// Takes a vector's worth of cells from each start, and gives a vector for any of their numbers.
     /// Those past the end are 0.
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S>;
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [u32; 8]) -> impl Fn(usize) -> f64x8<S>;
 }
 
 impl Cell for u32 {
@@ -69,7 +69,7 @@ impl Cell for u32 {
     }
 
     #[inline(always)]
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S> {
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [u32; 8]) -> impl Fn(usize) -> f64x8<S> {
         let vectors: [u32x16<S>; 8] = load_each(simd, cells, starts);
         let mut numbers = [[0; 8]; 16];
         for (pair, vector) in numbers.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(transpose(vectors)) {
@@ -105,7 +105,7 @@ impl Cell for [f64; 2] {
     }
 
     #[inline(always)]
-    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [usize; 8]) -> impl Fn(usize) -> f64x8<S> {
+    fn transposed<S: Simd>(simd: S, cells: &[Self], starts: [u32; 8]) -> impl Fn(usize) -> f64x8<S> {
         let numbers: [f64x8<S>; 8] = transpose(load_each(simd, cells.as_flattened(), starts.map(|start| 2 * start)));
         #[inline(always)]
         move |index| numbers[index % 8]
@@ -113,10 +113,18 @@ impl Cell for [f64; 2] {
 }
 
 #[inline(always)]
-fn load_each<S: Simd, V: SimdBase<S, Element: Default>>(simd: S, numbers: &[V::Element], starts: [usize; 8]) -> [V; 8] {
+fn load_each<S: Simd, V: SimdBase<S, Element: Default>>(simd: S, numbers: &[V::Element], starts: [u32; 8]) -> [V; 8] {
     let mut vectors = [V::splat(simd, Default::default()); 8];
-    for (vector, start) in vectors.iter_mut().zip(starts) {
-        *vector = load(simd, numbers, start);
+    // Checking all eight first leaves the usual loads with nothing to check.
+    let starts = starts.map(|start| start as usize);
+    if starts.iter().all(|&start| start + V::LEN <= numbers.len()) {
+        for (vector, start) in vectors.iter_mut().zip(starts) {
+            *vector = V::from_slice(simd, &numbers[start..start + V::LEN]);
+        }
+    } else {
+        for (vector, start) in vectors.iter_mut().zip(starts) {
+            *vector = load(simd, numbers, start);
+        }
     }
     vectors
 }

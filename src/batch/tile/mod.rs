@@ -92,7 +92,9 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     pub fn clear<S: Simd>(&mut self, simd: S, subsets: usize) {
         let used = (subsets.div_ceil(LANES) * self.length) << usize::from(self.own_pools);
-        self.vectors[..used].iter_mut().for_each(|Vector(lanes)| f64x8::splat(simd, 0.0).store_array(lanes));
+        // A zero that the compiler knows would make this a call of memset, which is slower.
+        let zero = f64x8::splat(simd, std::hint::black_box(0.0));
+        self.vectors[..used].iter_mut().for_each(|Vector(lanes)| zero.store_array(lanes));
     }
 }
 
