@@ -8,7 +8,6 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use super::InputError;
 use super::arrow::ArrowColumn;
-use crate::column::Packed;
 use crate::encode::{Aliases, Lexicon, Memo};
 use crate::error::Limit;
 use crate::machine::cpu::prefetch_at;
@@ -215,10 +214,9 @@ fn limit(for_parts: bool) -> Limit {
 /// As `pack_text`, but dictionary-coded, since labels repeat.
 #[pyfunction]
 pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColumn>> {
-    let (mut lexicon, mut packed, mut missing) = (Lexicon::for_rows(objects.len())?, Packed::default(), Vec::new());
+    let (mut lexicon, mut missing) = (Lexicon::for_rows(objects.len())?, Vec::new());
     let codes = objects.code(|_, items, codes| {
-        let strings = packed.fill(
-            items.len(),
+        let all_text = lexicon.number_each(
             #[inline(always)]
             |index: usize| {
                 if let Some(later) = items.get(index + 48) {
@@ -227,14 +225,20 @@ pub fn code_text(objects: Objects, for_parts: bool) -> PyResult<Option<ArrowColu
                         .into_iter()
                         .for_each(|offset| prefetch_at(later.as_ptr().cast::<u8>().wrapping_add(offset)));
                 }
-                Some(text(&items[index])?.unwrap_or_else(|| {
-                    missing.push(index);
-                    ""
-                }))
+                Some(
+                    text(&items[index])?
+                        .unwrap_or_else(|| {
+                            missing.push(index);
+                            ""
+                        })
+                        .as_bytes(),
+                )
             },
+            codes,
         )?;
-        let Some(strings) = strings else { return Ok(None) };
-        lexicon.number_all(&strings, 0..items.len(), codes)?;
+        if !all_text {
+            return Ok(None);
+        }
         missing.drain(..).for_each(|index| codes[index] = 0);
         // A missing item was numbered as the empty string.
         limit(for_parts).check(lexicon.size().saturating_sub(1))?;

@@ -6,7 +6,6 @@
 mod bools;
 mod integers;
 mod numbers;
-mod packed;
 mod text;
 
 use std::ops::Range;
@@ -15,7 +14,6 @@ pub use bools::{Bools, Nulls};
 pub(crate) use integers::with_slice;
 pub use integers::{Integer, Integers};
 pub use numbers::{Bounds, NumberReader};
-pub use packed::Packed;
 pub use text::{Encoding, Place, Strings, Text, push_utf8};
 
 use crate::error::{Error, Fault, Result};

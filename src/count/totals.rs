@@ -45,6 +45,7 @@ pub fn add_up<'a>(
             (Table::Counts(cells), 1, 2) => {
                 let ([pool, subset], cells) =
                     (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
+                let subset = &mut subset[..pool.len()];
                 for (code, row) in places {
                     let [rest, selected] = cells[code].map(u64::from);
                     (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);

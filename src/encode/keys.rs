@@ -21,10 +21,28 @@ pub type Slow<'a, const N: usize> = dyn FnMut(usize, Option<&[u8]>) -> Result<[u
 /// `None` if the string is too long.
 pub fn key_of<const N: usize>(string: &[u8]) -> Option<[u64; N]> {
     let mut key = [0; N];
-    let (length, bytes) = bytemuck::cast_slice_mut::<u64, u8>(&mut key).split_last_mut()?;
-    bytes.get_mut(..string.len())?.copy_from_slice(string);
-    *length = string.len() as u8;
-    Some(key)
+    copy_to_key(string, &mut key).then_some(key)
+}
+
+/// For a string that a wide load might pass the end of. False if it is too long.
+#[inline(always)]
+pub fn copy_to_key<const N: usize>(string: &[u8], key: &mut [u64; N]) -> bool {
+    *key = [0; N];
+    let (bytes, length) = (bytemuck::cast_slice_mut::<u64, u8>(key), string.len());
+    // The copies overlap as far as they must. `memcpy` would guess the length wrong half the time.
+    if (4..8 * N).contains(&length) {
+        let words = select_unpredictable(length >= 8, string, &[0; 8]);
+        for start in (0..N).map(|word| (8 * word).min(words.len() - 8)) {
+            bytes[start..start + 8].copy_from_slice(&words[start..start + 8]);
+        }
+        for start in [0, length - 4] {
+            bytes[start..start + 4].copy_from_slice(&string[start..start + 4]);
+        }
+    } else if (1..4).contains(&length) {
+        [0, length / 2, length - 1].into_iter().for_each(|index| bytes[index] = string[index]);
+    }
+    bytes[8 * N - 1] = length as u8;
+    length < 8 * N
 }
 
 /// `None` for a key that `key_of` did not make.

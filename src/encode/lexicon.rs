@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::book::Book;
-use super::keys::{WIDEST, key_of, loaded_key, string_of, write_keys};
+use super::keys::{WIDEST, copy_to_key, key_of, loaded_key, string_of, write_keys};
 use super::memo::{BATCH, Memo};
 use crate::column::{Encoding, Text};
 use crate::error::Result;
@@ -106,7 +106,38 @@ impl Lexicon {
             memo.number_all(keys, next, out)?;
         });
         corrupt.into_iter().for_each(|index| out[index] = CORRUPT);
-        self.seen += out.len();
+        self.note_seen(out.len())
+    }
+
+    /// Numbers `string(0..)`, which may lie anywhere. False if that gives up on one.
+    #[inline]
+    pub fn number_each<'s>(
+        &mut self,
+        mut string: impl FnMut(usize) -> Option<&'s [u8]>,
+        out: &mut [u32],
+    ) -> Result<bool> {
+        let mut first = 0;
+        while first < out.len() {
+            let batch = first..out.len().min(first + self.batch());
+            with_memo!(&mut self.memo, memo => {
+                let keys = room_for(&mut self.keys, batch.len());
+                for (key, index) in keys.iter_mut().zip(first..) {
+                    let Some(string) = string(index) else { return Ok(false) };
+                    if !copy_to_key(string, key) {
+                        self.too_long += usize::from(string.len() < WIDEST);
+                        *key = long_key(self.long.number(string)?);
+                    }
+                }
+                memo.number_all(keys, &[], &mut out[batch.clone()])?;
+            });
+            first = batch.end;
+            self.note_seen(batch.len())?;
+        }
+        Ok(true)
+    }
+
+    fn note_seen(&mut self, strings: usize) -> Result<()> {
+        self.seen += strings;
         // A wider key slows every row, so it must spare a fair share of them the book.
         if self.too_long > self.seen / 64 { self.widen() } else { Ok(()) }
     }
