@@ -5,6 +5,7 @@ use fearless_simd::{f64x4, u16x16, u32x16};
 
 use super::Source;
 use super::table::{Cell, Table, both_sides, with_cells};
+use crate::encode::ascends;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::interrupt;
@@ -32,8 +33,8 @@ pub fn add_up<'a>(
     let mut columns = vec![[0.0; 4]; if layout.width() > 1 { layout.width() } else { 0 }];
     for Counted { table, sums, codes } in pieces {
         interrupt::checkpoint(codes.len() * stride)?;
-        let places = codes.iter().zip(rows.split_off(..codes.len()).unwrap_or_default());
-        let places = places.map(|(&code, &row)| (code as usize, row as usize));
+        let own_rows = rows.split_off(..codes.len()).unwrap_or_default();
+        let places = codes.iter().zip(own_rows).map(|(&code, &row)| (code as usize, row as usize));
         if let Some(Table::Sums(cells)) = sums {
             for (code, row) in places.clone() {
                 let sides = totals.iter_mut().zip(both_sides(cells, code * sides, sides));
@@ -41,16 +42,7 @@ pub fn add_up<'a>(
             }
         }
         match (table, layout.width(), sides) {
-            // Plain counts are the commonest case, and with many groups this loop is a fair share of it.
-            (Table::Counts(cells), 1, 2) => {
-                let ([pool, subset], cells) =
-                    (totals.each_mut().map(|side| side.counts.as_mut_slice()), cells.as_chunks().0);
-                let subset = &mut subset[..pool.len()];
-                for (code, row) in places {
-                    let [rest, selected] = cells[code].map(u64::from);
-                    (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);
-                }
-            }
+            (Table::Counts(cells), 1, 2) => add_plain(cells.as_chunks().0, codes, own_rows, &mut totals),
             (_, 1, _) => with_cells!(table, cells => for (code, row) in places {
                 for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)) {
                     totals.counts[row] += count as i64 as u64;
@@ -79,6 +71,23 @@ pub fn add_up<'a>(
     }
     let [counts, subset] = totals;
     Tally::new(Population { groups, layout: layout.clone(), counts }, subset)
+}
+
+/// Plain counts are the commonest case, and with many groups this is a fair share of it.
+#[inline(never)]
+fn add_plain(cells: &[[u32; 2]], codes: &[u32], rows: &[u32], totals: &mut [Counts; 2]) {
+    let [pool, subset] = totals.each_mut().map(|side| side.counts.as_mut_slice());
+    let sides = |code: u32| cells[code as usize].map(u64::from);
+    if rows.len() == pool.len() && rows.len() > 64 && ascends(rows) {
+        for ((pool, subset), [rest, selected]) in pool.iter_mut().zip(subset).zip(codes.iter().copied().map(sides)) {
+            (*pool, *subset) = (*pool + rest + selected, *subset + selected);
+        }
+        return;
+    }
+    for (&code, &row) in codes.iter().zip(rows) {
+        let ([rest, selected], row) = (sides(code), row as usize);
+        (pool[row], subset[row]) = (pool[row] + rest + selected, subset[row] + selected);
+    }
 }
 
 /// Adds one group's count in each class to its row, whose columns fit a vector.

@@ -5,10 +5,10 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
-use super::CORRUPT;
 use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
 use super::text::TextCoder;
+use super::{CORRUPT, ascends};
 use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::{each_match, vectorized};
@@ -20,12 +20,20 @@ pub struct Coder<'a> {
     pub(super) numbers: NumberCoder,
     pub(super) text: Option<Box<TextCoder>>,
     expected_rows: usize,
-    /// The dictionary in use and, for each entry met so far, its code plus one.
-    dictionary: Option<(&'a Chunk<'a>, Vec<u32>)>,
+    dictionary: Option<Dictionary<'a>>,
     spare_codes: usize,
     /// How many entries were coded before any row used them.
     coded_ahead: usize,
     valid: Vec<u8>,
+}
+
+/// The dictionary in use.
+struct Dictionary<'a> {
+    entries: &'a Chunk<'a>,
+    /// For each entry met so far, its code plus one.
+    codes: Vec<u32>,
+    /// Whether all entries have a code, and each is one above the last.
+    in_order: bool,
 }
 
 impl<'a> Coder<'a> {
@@ -133,10 +141,16 @@ impl<'a> Coder<'a> {
 
     /// Entries are coded when first met, so those that no row uses cost nothing.
     fn look_up<T: Integer>(&mut self, keys: &[T], entries: &'a Chunk<'a>, out: &mut [u32]) -> Result<()> {
-        let mut codes = match self.dictionary.take() {
-            Some((current, codes)) if current.is_same_text(entries) || std::ptr::eq(current, entries) => codes,
-            _ => memory::zeroed(entries.length)?,
-        };
+        self.dictionary.take_if(|known| !(known.entries.is_same_text(entries) || std::ptr::eq(known.entries, entries)));
+        if let Some(Dictionary { codes, in_order: true, .. }) = &self.dictionary {
+            let (first, length) = (codes[0] - 1, codes.len() as u64);
+            vectorized!(for (code, key) in out.iter_mut().zip(keys.iter().map(|key| key.to_word())) {
+                *code = if key < length { first.wrapping_add(key as u32) } else { CORRUPT };
+            });
+            return Ok(());
+        }
+        let mut codes =
+            self.dictionary.take().map_or_else(|| memory::zeroed(entries.length), |known| Ok(known.codes))?;
         let read = |codes: &[u32], out: &mut [u32]| {
             for (code, key) in out.iter_mut().zip(keys) {
                 *code = codes.get(key.to_word() as usize).copied().unwrap_or(0);
@@ -171,12 +185,15 @@ impl<'a> Coder<'a> {
                 *known = known.wrapping_add(1);
             }
         }
+        let mut in_order = false;
         if !new.is_empty() {
             read(&codes, out);
+            let span = codes[codes.len() - 1].checked_sub(codes[0]);
+            in_order = codes[0] > 0 && span == Some(codes.len() as u32 - 1) && ascends(&codes);
         }
         // 0 is left where a key or its entry is corrupt, and so becomes `CORRUPT`.
         vectorized!(out.iter_mut().for_each(|code| *code = code.wrapping_sub(1)));
-        self.dictionary = Some((entries, codes));
+        self.dictionary = Some(Dictionary { entries, codes, in_order });
         Ok(())
     }
 

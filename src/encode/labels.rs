@@ -95,10 +95,13 @@ impl Labels {
         self.kind == other.kind
     }
 
-    /// Merges two like lists, each with some ranks in it. Keeps only the labels that those use, so
-    /// that a long stream's list does not grow, and returns the new ranks, one side after the other.
+    /// Merges two like lists, each with some ranks in it. If they differ, it keeps only the labels that
+    /// those use, so that a long stream's list does not grow. Returns the new ranks, one side after the other.
     pub fn union(sides: [(&Self, &[u32]); 2]) -> Result<(Self, Vec<u32>)> {
-        let [(ours, _), (theirs, _)] = sides;
+        let [(ours, our_ranks), (theirs, their_ranks)] = sides;
+        if ours == theirs {
+            return Ok((ours.clone(), [our_ranks, their_ranks].concat()));
+        }
         let mut moved = sides.map(|(labels, ranks)| {
             let mut used = vec![0; labels.size() + 1];
             ranks.iter().for_each(|&rank| used[rank as usize] = 1);

@@ -1,5 +1,6 @@
 //! Puts the labels that several coders found in one column into one order.
 
+use super::keys::copy_to_key;
 use super::labels::Kind;
 use super::{Coder, Labels, rank_keys};
 use crate::column::Encoding;
@@ -167,9 +168,9 @@ fn leading_word(string: &[u8]) -> u64 {
     match string.first_chunk::<8>() {
         Some(&bytes) => u64::from_be_bytes(bytes) & !0xFF | u64::from(LONGER),
         None => {
-            (0..7).fold(0, |word, index| (word | u64::from(string.get(index).copied().unwrap_or(0))) << 8)
-                + string.len() as u64
-                + 1
+            let mut key = [0];
+            copy_to_key(string, &mut key);
+            u64::from_be(key[0]) + 1
         }
     }
 }

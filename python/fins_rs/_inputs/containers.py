@@ -112,7 +112,7 @@ def _from_arrow(column: Column, source: str, name: str) -> Coded | ArrowColumn |
             codes = column.to_physical()
             # All categoricals share their codes by default, so these may lie far beyond this column's.
             if (size := (codes.max() or 0) + 1) <= len(column) // 2:
-                every_code = sys.modules["polars"].Series(np.arange(size, dtype=str(codes.dtype).lower()))
+                every_code = sys.modules["polars"].int_range(size, dtype=codes.dtype, eager=True)
                 return ArrowColumn(codes).keyed(ArrowColumn(every_code.cat.to(dtype, strict=False).cast(str).rechunk()))
     arrow = ArrowColumn(column)
     if arrow.format.startswith(("+l", "+L", "+w", "+s")):
