@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, interrupt, memory, runs};
 use crate::measure::Measure;
-use crate::tally::{Layout, Population};
+use crate::tally::{FEW_COLUMNS, Layout, Population};
 
 /// As narrow as they fit, because gathering them is bound by the cache.
 pub enum PackedKeys {
@@ -145,7 +145,8 @@ impl<'a> Items<'a> {
             return interrupt::checkpoint(rows.len());
         }
         let keys = || self.population.groups.rows() << self.population.layout.class_bits();
-        if rows.len() >= BLOCK && rows.len() >= 4 * keys() {
+        let by_vectors = || detail.classes && self.population.layout.width() <= FEW_COLUMNS;
+        if rows.len() >= BLOCK && (rows.len() >= 4 * keys() || (by_vectors() && 2 * rows.len() >= keys())) {
             return self.add_in_bulk(rows, keys(), detail, sheet);
         }
         for rows in rows.parts(STAGE) {
@@ -158,18 +159,28 @@ impl<'a> Items<'a> {
         Ok(())
     }
 
-    /// For items that far outnumber the `keys`: each key's items are counted first, and only then put in their columns.
+    /// For items that are many beside the `keys`: each key's items are counted first, and only then put in their columns.
     fn add_in_bulk(&self, rows: Rows, keys: usize, detail: Detail, sheet: &mut Sheet) -> Result<()> {
         const STEP: usize = 1024;
-        let mut table = Table::new(detail.sums);
+        let layout = &self.population.layout;
+        // A table of counts alone is far quicker to put in columns.
+        let (only_counts, shift) = (rows.len() < 4 * keys, layout.class_bits());
+        let mut table = Table::new(detail.sums && !only_counts);
         table.grow(keys)?;
         let (mut keys, mut scores, mut bytes) = ([0; STEP], [0.0; STEP], Vec::new());
         for rows in rows.parts(STEP) {
             interrupt::checkpoint(rows.len())?;
             self.gather(rows, detail, &mut keys, &mut scores);
             table.add(&keys[..rows.len()], &scores[..rows.len()], &mut bytes, Default::default);
+            if detail.sums && only_counts {
+                let sums = sheet.counts.sums.as_mut_slice();
+                keys[..rows.len()].iter().zip(scores).for_each(|(key, score)| sums[(key >> shift) as usize] += score);
+            }
         }
-        table.each_occupied(|key, count, sum| sheet.add_one(&self.population.layout, key, count, sum));
+        match &table {
+            Table::Counts(counts) if only_counts => sheet.add_classes(layout, counts),
+            _ => table.each_occupied(|key, count, sum| sheet.add_one(layout, key, count, sum)),
+        }
         Ok(())
     }
 }

@@ -75,6 +75,17 @@ impl Sheet {
         self.counts.add_sum(row, sum);
     }
 
+    /// Adds some items of every key, as [`Counts::add_classes`] does.
+    pub fn add_classes(&mut self, layout: &Layout, counts: &[u32]) {
+        vectorized!(simd => for (row, counts) in counts.chunks(1 << self.shift).enumerate() {
+            let was_empty = self.counts.count(row, ALL) == 0;
+            self.counts.add_classes(simd, layout, row, counts.iter().copied());
+            if self.sparse && was_empty && self.counts.count(row, ALL) > 0 {
+                self.rows.push(row as u32);
+            }
+        });
+    }
+
     /// Adds the first `length` items of the stage.
     #[inline]
     pub fn add_staged(&mut self, population: &Population, length: usize, detail: Detail) {

@@ -37,12 +37,12 @@ fn second_table_pays(source: &Source, by: &[Column]) -> bool {
     if !threads::is_worth_sharing(work) {
         return false;
     }
-    // About how many nanoseconds a cell takes. Only a table of strata has cells that no row needs.
+    // About how much work a cell takes. Only a table of strata has cells that no row needs.
     let each = match (by.is_empty(), source.groups.len() > 1, source.layout.sums) {
         (true, false, _) => 1,
         (false, _, false) => 2,
         (false, _, true) => 5,
-        (true, true, _) => 7,
+        (true, true, _) => 24,
     };
     let cells = |rows: usize| likely_cells(source, by, 0..rows).min(if by.is_empty() { rows } else { usize::MAX });
     let more_cells = cells(rows / 2).saturating_mul(2).saturating_sub(cells(rows));

@@ -118,7 +118,7 @@ impl Crossed {
                 places.zip(0..).for_each(|(place, class)| *place = Some((row, class)));
             }
         }
-        let (counted, mut assigned) = (|(table, codes)| Counted { table, sums: None, codes }, None);
+        let (counted, mut assigned) = (|(table, codes)| Counted { table, sums: &[], codes }, None);
         let tables;
         if strata.labelled < strata.rows() {
             tables = threads::map(&mut parts, work, |part| part.keep(strata.labelled).total())?;

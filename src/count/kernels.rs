@@ -135,10 +135,25 @@ pub fn count_keys(keys: &[u32], used: Range<usize>, counts: &mut [u32]) {
     in_streams(keys, used, keys, counts, |_, _| 1, |count, more| *count += more, |_| ());
 }
 
-/// A cell's count and sum lie side by side, so one vector addition updates both. The loop leaves
-/// memory idle, so it fetches the `next` block of some columns.
+/// A cell's count and sum lie side by side, so one vector addition updates both.
 pub fn sum_keys(keys: &[u32], scores: &[f64], cells: &mut [[f64; 2]], next: [&[u8]; 3]) {
-    let (used, value) = (reach(keys, cells.len()), |_, score| [1.0, score]);
+    add_scored(keys, scores, cells, next, |score| [1.0, score]);
+}
+
+pub fn sum_scores(keys: &[u32], scores: &[f64], sums: &mut [f64], next: [&[u8]; 3]) {
+    add_scored(keys, scores, sums.as_chunks_mut().0, next, |score| [score]);
+}
+
+/// The loop leaves memory idle, so it fetches the `next` block of some columns.
+#[inline(always)]
+fn add_scored<const N: usize>(
+    keys: &[u32],
+    scores: &[f64],
+    cells: &mut [[f64; N]],
+    next: [&[u8]; 3],
+    floats: impl Fn(f64) -> [f64; N],
+) {
+    let (used, value) = (reach(keys, cells.len()), |_, score| floats(score));
     if next[0].is_empty() {
         return in_streams(keys, used, scores, cells, value, add_floats, |_| ());
     }

@@ -19,8 +19,11 @@ const BYTE_BLOCK: usize = 2 * BLOCK;
 /// For more rows than this, working their keys out again is quicker than fresh memory to keep them in.
 const MOST_KEPT: usize = 1 << 21;
 
-/// Past this many cells, score sums are kept by group and not by class.
+/// A table with a sum in more cells than this does not stay in the cache.
 const MOST_SUMS: usize = 1 << 15;
+
+/// This few rows are likely to be in a near cache, and fetching them ahead only crowds the nearest.
+const NEAR: usize = 1 << 17;
 
 /// Turns a block of rows into cell keys.
 pub struct Keyer<'a> {
@@ -67,8 +70,8 @@ pub struct Piece<'a> {
     pub keyer: Keyer<'a>,
     pub crossing: Option<Box<Crossing<'a>>>,
     pub table: Table,
-    /// Each group's score sums, where the table leaves them out.
-    pub sums: Option<Table>,
+    /// Each group's score sum on each side, where the table leaves them out.
+    pub sums: Vec<f64>,
     /// The codes that have an item: those of the strata if there are any, or else of the groups.
     pub occupied: Vec<u32>,
     /// Every row's `code << shift | class`, or nothing.
@@ -79,12 +82,14 @@ struct Counter<'a> {
     keyer: Keyer<'a>,
     crossing: Option<Box<Crossing<'a>>>,
     table: Table,
-    sums: Option<Table>,
+    sums: Option<Vec<f64>>,
+    /// With more cells than this, sums are kept by group and not by class.
+    most_sums: usize,
     room: Room,
     stride: usize,
     selector: Selector<'a>,
     weights: Option<Box<Weigher<'a>>>,
-    /// The columns that take the most memory to read.
+    /// The columns to fetch ahead: those that take the most memory to read.
     widest: [Option<&'a Column<'a>>; 3],
     keys: Vec<u32>,
     /// The keys of `sums`.
@@ -142,7 +147,15 @@ impl<'a> Piece<'a> {
         source.weights.map_or(Ok(()), |_| table.check_total())?;
         let occupied = table.occupied(stride * crossing.as_ref().map_or(1, |crossing| crossing.radix))?;
         room.check(occupied.len(), stride)?;
-        Ok(Self { rows, keyer, crossing, table, sums, occupied, kept: kept.unwrap_or_default() })
+        Ok(Self {
+            rows,
+            keyer,
+            crossing,
+            table,
+            sums: sums.unwrap_or_default(),
+            occupied,
+            kept: kept.unwrap_or_default(),
+        })
     }
 }
 
@@ -165,6 +178,8 @@ impl<'a> Counter<'a> {
                 if columns.len() > 1 { rows.len().clamp(BLOCK, 1 << 18) / stride } else { 2 * rows.len() + 256 };
             Grouper::new(columns, rows.clone(), spare.min(most_codes).max(2))
         };
+        // Sums in every cell save each row an update, but take long to add up.
+        let most_sums = (rows.len() / 8).clamp(512, MOST_SUMS);
         let crossing = (!by.is_empty()).then(|| Box::new(Crossing::new(grouper(by))));
         let keyer = Keyer {
             grouper: grouper(groups),
@@ -185,11 +200,13 @@ impl<'a> Counter<'a> {
             crossing,
             table,
             sums: None,
+            most_sums,
             room,
             stride,
             selector,
             weights,
-            widest: [scores, groups.first(), by.first().or(groups.get(1))],
+            widest: [scores, groups.first(), by.first().or(groups.get(1))]
+                .map(|column| column.filter(|_| source.rows() > NEAR)),
             keys: Vec::new(),
             codes: Vec::new(),
             kept: None,
@@ -231,15 +248,14 @@ impl<'a> Counter<'a> {
             None => grouper.size(),
         };
         let (layout, classes) = (self.keyer.layout, self.keyer.layout.classes());
-        // With a sum in every cell, the table of many groups and classes would not stay in the cache.
         if matches!(&self.table, Table::Sums(cells) if cells.is_empty())
             && (self.crossing.is_none() && self.weights.is_none())
-            && (classes >= 8 && codes * self.stride > MOST_SUMS)
+            && (classes >= 8 && codes * self.stride > self.most_sums)
         {
-            self.sums = Some(std::mem::replace(&mut self.table, Table::new(false)));
+            (self.table, self.sums) = (Table::new(false), Some(Vec::new()));
         }
         if let Some(sums) = &mut self.sums {
-            sums.grow(codes * self.stride / classes)?;
+            memory::grow(sums, codes * self.stride / classes)?;
             keys.clone_into(&mut self.codes);
         }
         let scores = self.keyer.classes(block.clone(), keys)?;
@@ -259,7 +275,7 @@ impl<'a> Counter<'a> {
             |column: Option<&Column<'a>>| column.map_or(&[][..], |column| column.bytes(block.end..block.end + BLOCK));
         self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
         if let Some(sums) = &mut self.sums {
-            sums.add(&self.codes, scores, &mut self.bytes, || self.widest.map(next));
+            kernels::sum_scores(&self.codes, scores, sums, self.widest.map(next));
         }
         Ok(())
     }

@@ -45,11 +45,8 @@ impl<'a> Scan<'a> {
         let (groups, targets) =
             groups_of(source, pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice())))?;
         room.check(groups.rows(), source.layout.classes() * selection.sides())?;
-        let tables = pieces.iter().map(|piece| Counted {
-            table: &piece.table,
-            sums: piece.sums.as_ref(),
-            codes: &piece.occupied,
-        });
+        let tables =
+            pieces.iter().map(|piece| Counted { table: &piece.table, sums: &piece.sums, codes: &piece.occupied });
         let tally = add_up(source, groups, tables, &targets, selection.sides())?;
         Ok(Self { tally, pieces, targets })
     }

@@ -1,7 +1,7 @@
 //! Adds up the pieces' tables into a tally, whose columns each take in several classes.
 
+use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x4, u16x16, u32x16};
 
 use super::Source;
 use super::table::{Cell, Table, both_sides, with_cells};
@@ -9,13 +9,13 @@ use crate::encode::ascends;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::interrupt;
-use crate::tally::{ALL, Counts, FIRST_BIN, Groups, Layout, Population, Tally};
+use crate::tally::{ALL, Counts, FEW_COLUMNS, FIRST_BIN, Groups, Layout, Population, Tally};
 
 /// What one piece counted.
 pub struct Counted<'a> {
     pub table: &'a Table,
-    /// Each code's score sums, if the table has none.
-    pub sums: Option<&'a Table>,
+    /// Each code's score sum on each side, where the table leaves them out.
+    pub sums: &'a [f64],
     /// The codes that have an item.
     pub codes: &'a [u32],
 }
@@ -29,38 +29,37 @@ pub fn add_up<'a>(
     sides: usize,
 ) -> Result<Tally> {
     let (layout, stride) = (source.layout, source.layout.classes() * sides);
-    let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, groups.rows())?];
+    let mut totals = [Counts::new(layout, groups.rows())?, Counts::new(layout, (sides - 1) * groups.rows())?];
     let mut columns = vec![[0.0; 4]; if layout.width() > 1 { layout.width() } else { 0 }];
     for Counted { table, sums, codes } in pieces {
         interrupt::checkpoint(codes.len() * stride)?;
         let own_rows = rows.split_off(..codes.len()).unwrap_or_default();
         let places = codes.iter().zip(own_rows).map(|(&code, &row)| (code as usize, row as usize));
-        if let Some(Table::Sums(cells)) = sums {
-            for (code, row) in places.clone() {
-                let sides = totals.iter_mut().zip(both_sides(cells, code * sides, sides));
-                sides.for_each(|(totals, [_, sum])| totals.add_sum(row, sum));
-            }
+        for (code, row) in places.clone().take_while(|_| !sums.is_empty()) {
+            let selected = if sides == 2 { sums[2 * code + 1] } else { 0.0 };
+            totals[0].add_sum(row, sums[sides * code] + selected);
+            totals[1].add_sum(row, selected);
         }
         match (table, layout.width(), sides) {
             (Table::Counts(cells), 1, 2) => add_plain(cells.as_chunks().0, codes, own_rows, &mut totals),
             (_, 1, _) => with_cells!(table, cells => for (code, row) in places {
-                for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)) {
+                for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)).take(sides) {
                     totals.counts[row] += count as i64 as u64;
                     totals.add_sum(row, sum);
                 }
             }),
-            (Table::Counts(cells), ..=16, _) => vectorized!(simd => for (code, row) in places {
+            (Table::Counts(cells), ..=FEW_COLUMNS, _) => vectorized!(simd => for (code, row) in places {
                 let ([pool, subset], cells) = (&mut totals, &cells[code * stride..][..stride]);
                 if sides == 1 {
-                    add_counts(simd, layout, cells.iter().copied(), pool, row);
+                    pool.add_classes(simd, layout, row, cells.iter().copied());
                 } else {
                     let both = cells.as_chunks().0.iter();
-                    add_counts(simd, layout, both.clone().map(|[rest, selected]| rest + selected), pool, row);
-                    add_counts(simd, layout, both.map(|&[_, selected]| selected), subset, row);
+                    pool.add_classes(simd, layout, row, both.clone().map(|[rest, selected]| rest + selected));
+                    subset.add_classes(simd, layout, row, both.map(|&[_, selected]| selected));
                 }
             }),
             _ => with_cells!(table, cells => vectorized!(simd => for (code, row) in places {
-                add_classes(simd, layout, &cells[code * stride..][..stride], sides, &mut columns);
+                write_columns(simd, layout, &cells[code * stride..][..stride], sides, &mut columns);
                 for (side, totals) in totals.iter_mut().enumerate().take(sides) {
                     let counts = totals.counts[row * totals.width..].iter_mut();
                     counts.zip(&columns).for_each(|(count, column)| *count += column[2 * side] as i64 as u64);
@@ -70,7 +69,8 @@ pub fn add_up<'a>(
         }
     }
     let [counts, subset] = totals;
-    Tally::new(Population { groups, layout: layout.clone(), counts }, subset)
+    let population = Population { groups, layout: layout.clone(), counts };
+    if sides == 1 { Tally::unselected(population) } else { Tally::new(population, subset) }
 }
 
 /// Plain counts are the commonest case, and with many groups this is a fair share of it.
@@ -90,21 +90,9 @@ fn add_plain(cells: &[[u32; 2]], codes: &[u32], rows: &[u32], totals: &mut [Coun
     }
 }
 
-/// Adds one group's count in each class to its row, whose columns fit a vector.
-#[inline(always)]
-fn add_counts<S: Simd>(simd: S, layout: &Layout, counts: impl Iterator<Item = u32>, totals: &mut Counts, row: usize) {
-    let mut columns = u32x16::splat(simd, 0);
-    for (count, flags) in counts.zip(layout.class_columns()) {
-        let (low, high) = u16x16::load_array_ref(simd, flags).widen();
-        columns += low.combine(high) * count;
-    }
-    let totals = &mut totals.counts[row * totals.width..][..totals.width];
-    totals.iter_mut().zip(columns.to_array()).for_each(|(total, count)| *total += u64::from(count));
-}
-
 /// Writes each column's count and score sum, for all of one group's items and then for those selected.
 #[inline(always)]
-fn add_classes<S: Simd>(simd: S, layout: &Layout, cells: &[impl Cell], sides: usize, columns: &mut [[f64; 4]]) {
+fn write_columns<S: Simd>(simd: S, layout: &Layout, cells: &[impl Cell], sides: usize, columns: &mut [[f64; 4]]) {
     // Many classes share the first columns, and in memory each addition would wait on the last.
     let mut shared = [f64x4::splat(simd, 0.0); FIRST_BIN];
     columns.fill([0.0; 4]);

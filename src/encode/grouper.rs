@@ -37,6 +37,11 @@ impl<'a> Grouper<'a> {
         self.size().saturating_sub(self.joint.as_ref().map_or(self.coders[0].most_unused(), |joint| joint.unused))
     }
 
+    /// Whether the groups' codes are in the order of their attributes' codes.
+    pub fn keeps_order(&self) -> bool {
+        self.joint.as_ref().is_none_or(|joint| joint.is_identity())
+    }
+
     /// Replaces each group's code by that of its label in one attribute.
     pub fn take_parts(&self, attribute: usize, codes: &mut [u32]) {
         if let Some(joint) = &self.joint {

@@ -60,6 +60,10 @@ impl Joint {
         self.tuples.first().map_or(self.unused, Vec::len)
     }
 
+    pub fn is_identity(&self) -> bool {
+        matches!(self.index, Index::Identity)
+    }
+
     pub fn take_parts(&self, attribute: usize, codes: &mut [u32]) {
         if let Some(parts) = self.tuples.get(attribute) {
             return codes.iter_mut().for_each(|code| *code = parts[*code as usize]);

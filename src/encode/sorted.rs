@@ -1,6 +1,5 @@
 //! Puts the labels that several coders found in one column into one order.
 
-use super::keys::copy_to_key;
 use super::labels::Kind;
 use super::{Coder, Labels, rank_keys};
 use crate::column::Encoding;
@@ -78,6 +77,11 @@ impl Sorted {
             }
             _ => Self::of_numbers(kind, coders, codes, missing_key),
         }
+    }
+
+    /// Whether a coder's codes rise with their labels, none of which is missing.
+    pub fn follows(&self, coder: &Coder) -> bool {
+        matches!(self.ranks, Ranks::From(_)) && coder.lowest_code() == 1 && coder.missing_key().is_none()
     }
 
     /// Replaces codes by ranks. `earlier` is how many codes, 0 aside, the coders before this one have.
@@ -168,9 +172,9 @@ fn leading_word(string: &[u8]) -> u64 {
     match string.first_chunk::<8>() {
         Some(&bytes) => u64::from_be_bytes(bytes) & !0xFF | u64::from(LONGER),
         None => {
-            let mut key = [0];
-            copy_to_key(string, &mut key);
-            u64::from_be(key[0]) + 1
+            (0..7).fold(0, |word, index| (word | u64::from(string.get(index).copied().unwrap_or(0))) << 8)
+                + string.len() as u64
+                + 1
         }
     }
 }

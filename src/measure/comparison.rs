@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::metric::{Fraction, Metric, Quotient, SMALL_COUNT, float};
 use super::{Formula, Measure, Terms};
+use crate::machine::cpu::vectorized;
 use crate::machine::memory;
 use crate::tally::{ALL, Counts, FIRST_BIN, Population, Tally};
 
@@ -38,10 +39,13 @@ pub struct Census {
 impl Census {
     pub fn of(population: &Population) -> crate::error::Result<Self> {
         let (pool, groups) = (&population.counts, population.groups.labelled);
-        let mut occupied = memory::zeroed(pool.width)?;
-        for row in pool.counts.chunks(pool.width).take(groups) {
-            occupied.iter_mut().zip(row).for_each(|(occupied, &count)| *occupied += usize::from(count > 0));
-        }
+        // Eight rows abreast make whole vectors.
+        let mut occupied: Vec<usize> = memory::zeroed(pool.width * groups.clamp(1, 8))?;
+        vectorized!(for rows in pool.counts[..groups * pool.width].chunks(occupied.len()) {
+            occupied.iter_mut().zip(rows).for_each(|(occupied, &count)| *occupied += usize::from(count > 0));
+        });
+        (pool.width..occupied.len()).rev().for_each(|index| occupied[index - pool.width] += occupied[index]);
+        occupied.truncate(pool.width);
         Ok(Self {
             items: pool.total(ALL),
             groups,

@@ -1,5 +1,8 @@
 //! One side of a tally: a row per group, with a count per column of the layout and a score sum.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{u16x16, u32x16, u64x8};
+
 use super::Layout;
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
@@ -63,6 +66,27 @@ impl Counts {
             if let Some(total) = counts.get_mut(column) {
                 *total += count * u64::from(belongs);
             }
+        }
+    }
+
+    /// Adds some items of each class in turn, where there are several columns but [few](super::FEW_COLUMNS).
+    #[inline(always)]
+    pub fn add_classes<S: Simd>(&mut self, simd: S, layout: &Layout, row: usize, counts: impl Iterator<Item = u32>) {
+        // With one running total, each addition would wait on the last.
+        let mut columns = [u32x16::splat(simd, 0); 2];
+        for (count, flags) in counts.zip(layout.class_columns()) {
+            let (low, high) = u16x16::load_array_ref(simd, flags).widen();
+            columns = [columns[1], columns[0] + low.combine(high) * count];
+        }
+        let (mut totals, (low, high)) =
+            (&mut self.counts[row * self.width..][..self.width], (columns[0] + columns[1]).widen());
+        let mut rest = low;
+        if let Some(first) = totals.first_chunk_mut() {
+            (u64x8::load_array_ref(simd, first) + low).store_array(first);
+            (totals, rest) = (&mut totals[8..], high);
+        }
+        for (index, count) in rest.to_array().into_iter().enumerate() {
+            totals.get_mut(index).into_iter().for_each(|total| *total += count);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which labels each row of a tally has.
 
-use crate::encode::{Grouper, Label, Labels, Sorted, rank_keys, rank_tuples};
+use crate::encode::{Grouper, Label, Labels, Sorted, ascends, rank_keys, rank_tuples};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::memory;
@@ -59,6 +59,9 @@ impl Groups {
     ) -> Result<(Self, Vec<u32>)> {
         let (mut labels, mut ranks) = (Vec::with_capacity(attributes), Vec::with_capacity(attributes));
         let length = coded.clone().map(|(_, codes)| codes.len()).sum();
+        let mut in_order = attributes > 1
+            && coded.clone().count() == 1
+            && coded.clone().all(|(grouper, codes)| grouper.keeps_order() && ascends(codes));
         for attribute in 0..attributes {
             let sorted = Sorted::of(coded.clone().map(|(grouper, _)| &grouper.coders[attribute]))?;
             let (mut all, mut earlier) = (memory::with_capacity(length)?, 0);
@@ -68,9 +71,15 @@ impl Groups {
                 grouper.take_parts(attribute, &mut all[start..]);
                 sorted.rank(coder, earlier, &mut all[start..]);
                 earlier += coder.size() - 1;
+                in_order &= sorted.follows(coder);
             }
             labels.push(sorted.labels);
             ranks.push(all);
+        }
+        if in_order {
+            let mut targets = memory::with_capacity(length)?;
+            vectorized!(targets.extend(0..length as u32));
+            return Ok((Self { attributes: labels, ranks, labelled: length }, targets));
         }
         Self::collect(labels, ranks, missing_is_group)
     }

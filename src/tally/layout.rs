@@ -12,6 +12,9 @@ pub const CONDITIONED: usize = 1;
 pub const QUALIFIED: usize = 2;
 pub const FIRST_BIN: usize = 3;
 
+/// This many columns fit a vector.
+pub const FEW_COLUMNS: usize = 16;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Class {
     pub conditioned: bool,
@@ -30,7 +33,7 @@ pub struct Layout {
     /// What the scores must lie within.
     pub bounds: Bounds,
     classes: Vec<Class>,
-    class_columns: Vec<[u16; 16]>,
+    class_columns: Vec<[u16; FEW_COLUMNS]>,
 }
 
 impl Layout {
@@ -77,8 +80,8 @@ impl Layout {
             }
         }
         let flags = |class| {
-            let mut flags = [0; 16];
-            layout.columns_of(class).filter(|&column| column < 16).for_each(|column| flags[column] = 1);
+            let mut flags = [0; FEW_COLUMNS];
+            layout.columns_of(class).filter(|&column| column < FEW_COLUMNS).for_each(|column| flags[column] = 1);
             flags
         };
         layout.class_columns = (0..layout.classes.len()).map(flags).collect();
@@ -116,8 +119,8 @@ impl Layout {
         self.places(class).into_iter().filter_map(|(column, counts)| counts.then_some(column))
     }
 
-    /// For each class, a 1 in those of the first 16 columns that its items count in.
-    pub fn class_columns(&self) -> &[[u16; 16]] {
+    /// For each class, a 1 in those of the first few columns that its items count in.
+    pub fn class_columns(&self) -> &[[u16; FEW_COLUMNS]] {
         &self.class_columns
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use counts::Counts;
 pub use groups::Groups;
-pub use layout::{ALL, CONDITIONED, FIRST_BIN, Layout, QUALIFIED, equal_width_edges};
+pub use layout::{ALL, CONDITIONED, FEW_COLUMNS, FIRST_BIN, Layout, QUALIFIED, equal_width_edges};
 
 use crate::encode::Labels;
 use crate::error::{Error, Limit, Result};
@@ -36,6 +36,12 @@ impl Tally {
     pub fn new(population: Population, subset: Counts) -> Result<Self> {
         check_totals(&population.counts, &subset)?;
         Ok(Self { population: Arc::new(population), subset, present: None })
+    }
+
+    /// A pool with nothing selected.
+    pub fn unselected(population: Population) -> Result<Self> {
+        let nothing = Counts::new(&population.layout, 0)?;
+        Ok(Self { present: Some(Vec::new()), ..Self::new(population, nothing)? })
     }
 
     pub fn sparse(population: Arc<Population>, subset: Counts, present: Option<Vec<u32>>) -> Self {
