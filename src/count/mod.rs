@@ -5,6 +5,7 @@ mod crossed;
 mod entries;
 mod flags;
 mod kernels;
+mod keyer;
 mod kth;
 mod leaders;
 mod occupied;

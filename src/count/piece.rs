@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::crossed::Crossing;
+use super::keyer::{Keyer, shifted};
 use super::table::Table;
 use super::weights::Weigher;
 use super::{Cut, FlagReader, Room, Selection, Source, kernels};
@@ -11,7 +12,6 @@ use crate::encode::Grouper;
 use crate::error::Result;
 use crate::machine::cpu::{prefetch, vectorized};
 use crate::machine::{BLOCK, LOOK_AHEAD, interrupt, memory, runs};
-use crate::tally::Layout;
 
 /// Byte keys are smaller, so more of them fit the cache.
 const BYTE_BLOCK: usize = 2 * BLOCK;
@@ -24,46 +24,6 @@ const MOST_SUMS: usize = 1 << 15;
 
 /// This few rows are likely to be in a near cache, and fetching them ahead only crowds the nearest.
 const NEAR: usize = 1 << 17;
-
-/// Turns a block of rows into cell keys.
-pub struct Keyer<'a> {
-    pub grouper: Grouper<'a>,
-    layout: &'a Layout,
-    scores: Option<NumberReader<'a>>,
-    condition: Option<FlagReader<'a>>,
-}
-
-impl Keyer<'_> {
-    /// Each row's `code << shift | class`, worked out in the `room`.
-    pub fn shifted_keys<'r>(&mut self, block: Range<usize>, room: &'r mut [[u32; BLOCK]; 2]) -> Result<&'r [u32]> {
-        let [codes, keys] = room.each_mut().map(|buffer| &mut buffer[..block.len()]);
-        self.grouper.encode(block.clone(), codes)?;
-        if self.layout.classes() > 1 {
-            keys.copy_from_slice(codes);
-            self.classes(block, keys)?;
-            shift_codes(codes, keys, self.layout);
-        }
-        Ok(codes)
-    }
-
-    /// Refines group codes into keys, and returns the scores, if they were read.
-    fn classes(&mut self, block: Range<usize>, keys: &mut [u32]) -> Result<&[f64]> {
-        let scores = self.scores.as_mut().map_or(Ok(&[][..]), |scores| scores.read(block.clone()))?;
-        if !self.layout.cuts.is_empty() {
-            kernels::append_level(keys, scores, &self.layout.cuts);
-        }
-        if let Some(condition) = &mut self.condition {
-            kernels::append_flag(keys, condition.read_loosely(block)?);
-        }
-        Ok(scores)
-    }
-}
-
-/// Turns each code into `code << shift | class`, given its key `code * classes + class`.
-fn shift_codes(codes: &mut [u32], keys: &[u32], layout: &Layout) {
-    let unused = (1 << layout.class_bits()) - layout.classes() as u32;
-    vectorized!(codes.iter_mut().zip(keys).for_each(|(code, key)| *code = *code * unused + key));
-}
 
 pub struct Piece<'a> {
     pub rows: Range<usize>,
@@ -83,7 +43,7 @@ struct Counter<'a> {
     crossing: Option<Box<Crossing<'a>>>,
     table: Table,
     sums: Option<Vec<f64>>,
-    /// With more cells than this, sums are kept by group and not by class.
+    /// If the first block takes more cells than this, sums are kept by group and not by class.
     most_sums: usize,
     room: Room,
     stride: usize,
@@ -92,7 +52,7 @@ struct Counter<'a> {
     /// The columns to fetch ahead: those that take the most memory to read.
     widest: [Option<&'a Column<'a>>; 3],
     keys: Vec<u32>,
-    /// The keys of `sums`.
+    /// The block's group codes, if `kept` or `sums` needs them.
     codes: Vec<u32>,
     kept: Option<Vec<u32>>,
     bytes: Vec<u8>,
@@ -179,7 +139,8 @@ impl<'a> Counter<'a> {
             Grouper::new(columns, rows.clone(), spare.min(most_codes).max(2))
         };
         // Sums in every cell save each row an update, but take long to add up.
-        let most_sums = (rows.len() / 8).clamp(512, MOST_SUMS);
+        let could_part = by.is_empty() && weights.is_none() && layout.classes() >= 8;
+        let most_sums = if could_part { (rows.len() / 8).clamp(512, MOST_SUMS) } else { usize::MAX };
         let crossing = (!by.is_empty()).then(|| Box::new(Crossing::new(grouper(by))));
         let keyer = Keyer {
             grouper: grouper(groups),
@@ -242,26 +203,20 @@ impl<'a> Counter<'a> {
         grouper.encode(block.clone(), keys)?;
         // Code 0 and unused codes take cells, but are no groups.
         self.room.check(grouper.least_used(), self.stride)?;
-        self.kept.iter_mut().for_each(|kept| kept.extend_from_slice(keys));
         let codes = match &mut self.crossing {
             Some(crossing) => crossing.prefix(block.clone(), keys, grouper, &mut self.table, self.room, self.stride)?,
             None => grouper.size(),
         };
-        let (layout, classes) = (self.keyer.layout, self.keyer.layout.classes());
-        if matches!(&self.table, Table::Sums(cells) if cells.is_empty())
-            && (self.crossing.is_none() && self.weights.is_none())
-            && (classes >= 8 && codes * self.stride > self.most_sums)
-        {
+        let layout = self.keyer.layout;
+        if codes * self.stride > self.most_sums && matches!(&self.table, Table::Sums(cells) if cells.is_empty()) {
             (self.table, self.sums) = (Table::new(false), Some(Vec::new()));
         }
-        if let Some(sums) = &mut self.sums {
-            memory::grow(sums, codes * self.stride / classes)?;
+        if self.kept.is_some() || self.sums.is_some() {
             keys.clone_into(&mut self.codes);
         }
         let scores = self.keyer.classes(block.clone(), keys)?;
-        if let Some(kept) = self.kept.as_mut().filter(|_| classes > 1) {
-            let earlier = kept.len() - keys.len();
-            shift_codes(&mut kept[earlier..], keys, layout);
+        if let Some(kept) = &mut self.kept {
+            vectorized!(kept.extend(self.codes.iter().zip(&*keys).map(shifted(layout))));
         }
         self.table.grow(codes * self.stride)?;
         if let Some(flags) = self.selector.read(block.clone(), scores)? {
@@ -273,10 +228,12 @@ impl<'a> Counter<'a> {
         }
         let next =
             |column: Option<&Column<'a>>| column.map_or(&[][..], |column| column.bytes(block.end..block.end + BLOCK));
-        self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
+        // The sums go first, as the larger table drives the scores out of the cache.
         if let Some(sums) = &mut self.sums {
+            memory::grow(sums, codes * self.stride / layout.classes())?;
             kernels::sum_scores(&self.codes, scores, sums, self.widest.map(next));
         }
+        self.table.add(keys, scores, &mut self.bytes, || self.widest.map(next));
         Ok(())
     }
 }

@@ -78,15 +78,15 @@ impl Counts {
             let (low, high) = u16x16::load_array_ref(simd, flags).widen();
             columns = [columns[1], columns[0] + low.combine(high) * count];
         }
-        let (mut totals, (low, high)) =
-            (&mut self.counts[row * self.width..][..self.width], (columns[0] + columns[1]).widen());
-        let mut rest = low;
-        if let Some(first) = totals.first_chunk_mut() {
-            (u64x8::load_array_ref(simd, first) + low).store_array(first);
-            (totals, rest) = (&mut totals[8..], high);
-        }
-        for (index, count) in rest.to_array().into_iter().enumerate() {
-            totals.get_mut(index).into_iter().for_each(|total| *total += count);
+        // The lanes past the row's end are zero.
+        let (totals, columns) = (&mut self.counts[row * self.width..], columns[0] + columns[1]);
+        match totals.as_chunks_mut().0.first_chunk_mut::<2>() {
+            Some(halves) => {
+                for (half, more) in halves.iter_mut().zip(<[_; 2]>::from(columns.widen())) {
+                    (u64x8::load_array_ref(simd, half) + more).store_array(half);
+                }
+            }
+            None => totals.iter_mut().zip(columns.to_array()).for_each(|(total, more)| *total += u64::from(more)),
         }
     }
 
