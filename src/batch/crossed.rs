@@ -4,13 +4,14 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::sheet::Sheets;
-use super::tile::{Side, Tile};
+use super::tile::{MOST_COUNTS, Side, Tile};
 use super::{Request, Share, Strata};
 use crate::count::{Crossed, Entry, Source};
 use crate::error::Result;
 use crate::machine::cpu::vectorized;
 use crate::machine::{interrupt, runs, threads};
 use crate::measure::Census;
+use crate::measure::lanes::LANES;
 use crate::tally::{ALL, Layout, Population};
 
 /// Each stratum is a pool of its own if some of its items are selected, or else a subset of the whole.
@@ -20,8 +21,12 @@ pub fn audit(crossed: Crossed, source: &Source, request: Request) -> Result<Stra
     let (census, groups) = (Census::of(whole)?, whole.groups.labelled);
     // Tiles filled from a table are about four times as quick as subsets usually are.
     let work = request.work(strata, strata * whole.counts.counts.len(), groups) / 4;
-    let (batch, _) = request.fill(threads::pieces(strata, work), groups, work, |share| {
-        match Tile::new(whole, &census, share, within) {
+    // Each piece makes a tile of its own, so it should have several bands to fill.
+    let pieces = threads::pieces(strata, work.min(threads::WORK_FOR_TWO.saturating_mul((strata / 32).max(1))));
+    let (batch, _) = request.fill(pieces, groups, work, |share| {
+        // Every cell is read anyway, so a band that is mostly full is the quicker even outside the cache.
+        let most_counts = if share.subsets.len() > LANES / 2 { 8 * MOST_COUNTS } else { MOST_COUNTS };
+        match Tile::up_to(most_counts, whole, &census, share, within) {
             Some(tile) => by_tiles(&crossed, tile, share),
             None => by_sheets(&crossed, Sheets::new(whole, &census, within, true)?, share),
         }

@@ -6,6 +6,7 @@
 
 use super::arranged::Arranged;
 use super::order::Order;
+use super::tile::MOST_COUNTS;
 use super::{Batch, Request, crossed};
 use crate::column::Column;
 use crate::count::{Crossed, Flags, Leaders, Missing, Room, Selection, Source, Ties, likely_cells};
@@ -43,17 +44,22 @@ pub fn audit_strata<'a>(
     if source.rows() == 0 {
         return Err(Error::EmptyPool);
     }
-    let strata = match chosen {
-        None => in_one_pass(source, by, Selection::Nothing, request)?,
-        Some(Chosen::Flags(flags)) => in_one_pass(source, by, Selection::Flags(flags), request)?,
-        Some(Chosen::Counts(_) | Chosen::Top(..)) => None,
+    let (selection, sides) = match chosen {
+        None => (Some(Selection::Nothing), 1),
+        Some(Chosen::Flags(flags)) => (Some(Selection::Flags(flags)), 2),
+        Some(Chosen::Counts(_) | Chosen::Top(..)) => (None, 2),
     };
-    if let Some(strata) = strata {
+    let room = || room_for_table(source, by, sides);
+    if let Some(selection) = selection
+        && let Some(room) = room()
+        && let Some(strata) = in_one_pass(source, by, selection, room, request)?
+    {
         return Ok(strata);
     }
     let in_runs = Order::of_runs(by)?;
     if let (None, Some(Chosen::Top(k, ties))) = (&in_runs, chosen)
-        && let Some(strata) = by_leaders(source, by, k, ties, request)?
+        && let Some(room) = room()
+        && let Some(strata) = by_leaders(source, by, (k, ties), room, request)?
     {
         return Ok(strata);
     }
@@ -61,40 +67,59 @@ pub fn audit_strata<'a>(
 }
 
 /// Turns each stratum's top k into flags for the single pass. `None` unless the strata are few.
-fn by_leaders(source: &Source, by: &[Column], k: usize, ties: Ties, request: Request) -> Result<Option<Strata>> {
+fn by_leaders(
+    source: &Source,
+    by: &[Column],
+    (k, ties): (usize, Ties),
+    room: Room,
+    request: Request,
+) -> Result<Option<Strata>> {
     let scores = source.required_scores()?;
     scores.expect_length(source.rows())?;
     let Some(Leaders { selected, tied }) = Leaders::find(by, scores, k, ties)? else { return Ok(None) };
     let flags = Flags { column: &Column::of_bits("top_k", &selected, source.rows()), wanted: None };
     let source = Source { scores: source.layout.reads_scores().then_some(scores), ..*source };
-    match in_one_pass(&source, by, Selection::Flags(flags), request)? {
+    match in_one_pass(&source, by, Selection::Flags(flags), room, request)? {
         Some(strata) if strata.batch.sizes.len() != tied.len() => Err(Error::Changed),
         strata => Ok(strata.map(|strata| Strata { batch: Batch { tied, ..strata.batch }, ..strata })),
     }
 }
 
-/// `None` for a count table, or if a table for every stratum would take too much room.
-fn in_one_pass(source: &Source, by: &[Column], selection: Selection, request: Request) -> Result<Option<Strata>> {
-    if source.weights.is_some() {
-        return Ok(None);
-    }
-    let rows = source.rows();
-    // Cells with sums are four times the size, which tells once the table outgrows the cache.
-    let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
-    let mut room = Room { cells: (16 * rows).min(most).clamp(1 << 14, 1 << 22), ..Room::PARTS };
-    // Where the labels' range shows the table's size ahead, no pass is wasted on finding it too
-    // large. It is then worth about twice the memory that sorting the rows would take.
-    let likely = if rows < 1 << 16 { 0 } else { likely_cells(source, by, 0..rows).saturating_mul(selection.sides()) };
-    if likely <= (32 * rows).min(1 << 29) / cell_bytes {
-        room.cells = room.cells.max(2 * likely);
-    }
-    if likely > room.cells {
-        return Ok(None);
-    }
+/// `None` if the table turns out to need more room.
+fn in_one_pass(
+    source: &Source,
+    by: &[Column],
+    selection: Selection,
+    room: Room,
+    request: Request,
+) -> Result<Option<Strata>> {
     match Crossed::new(source, by, selection, room) {
         Err(Error::TooLarge(_)) => Ok(None),
         table => crossed::audit(table?, source, request).map(Some),
     }
+}
+
+/// How large a table for every stratum may get. `None` for a count table, or if it is sure to be too large.
+fn room_for_table(source: &Source, by: &[Column], sides: usize) -> Option<Room> {
+    let rows = source.rows();
+    // Cells with sums are four times the size, which tells once the table outgrows the cache.
+    let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
+    let mut cells = (16 * rows).min(most).clamp(1 << 14, 1 << 22);
+    // Where the labels' range shows the table's size ahead, no pass is wasted on finding it too large.
+    if rows >= 1 << 16 {
+        let likely = likely_cells(source, by, 0..rows).saturating_mul(sides);
+        // Where a tile outgrows the cache, reading a cell takes about as long as sorting a row.
+        if likely > sides * rows && likely_cells(source, &[], 0..rows) > MOST_COUNTS * source.layout.classes() {
+            return None;
+        }
+        // A table whose size is known is worth about twice the memory that sorting the rows would take.
+        if likely <= (32 * rows).min(1 << 29) / cell_bytes {
+            cells = cells.max(2 * likely);
+        } else if likely > cells {
+            return None;
+        }
+    }
+    source.weights.is_none().then_some(Room { cells, ..Room::PARTS })
 }
 
 impl Strata {

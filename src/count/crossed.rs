@@ -70,7 +70,7 @@ impl<'a> Crossing<'a> {
         let lowest = grouper.lowest_code();
         let groups = grouper.size() - lowest as usize;
         // Headroom makes widening rare.
-        let radix = if groups > self.radix { groups + self.radix / 4 } else { self.radix };
+        let radix = if groups > self.radix { groups + (self.radix / 4).max(groups / 64) } else { self.radix };
         room.check(self.by.size().saturating_mul(radix), stride)?;
         if radix > self.radix {
             table.widen_runs(std::mem::replace(&mut self.radix, radix) * stride, radix * stride)?;

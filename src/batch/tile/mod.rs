@@ -18,8 +18,8 @@ use crate::measure::lanes::{LANES, Vector};
 use crate::measure::{Census, SMALL_COUNT};
 use crate::tally::Population;
 
-/// The most counts that a subset may have. Its band then takes a megabyte.
-const MOST_COUNTS: usize = 1 << 14;
+/// The most counts that a subset usually may have. Its band then takes a megabyte.
+pub const MOST_COUNTS: usize = 1 << 14;
 /// A tile has as many bands as fit this many vectors, which stay in the L1 cache.
 const VECTORS: usize = 256;
 const MOST_BANDS: usize = 16;
@@ -49,9 +49,20 @@ pub struct Tile<'a> {
 impl<'a> Tile<'a> {
     /// `None` if tiles do not suit this share of a batch.
     pub fn new(population: &'a Population, census: &Census, share: &Share, own_pools: bool) -> Option<Self> {
+        Self::up_to(MOST_COUNTS, population, census, share, own_pools)
+    }
+
+    /// As `new`, with another limit on the counts that a subset may have.
+    pub fn up_to(
+        most_counts: usize,
+        population: &'a Population,
+        census: &Census,
+        share: &Share,
+        own_pools: bool,
+    ) -> Option<Self> {
         let (detail, rows) = (Detail::of(share.request.measures), population.groups.rows());
         let columns = if detail.classes { population.layout.width() } else { 1 };
-        if census.items >= SMALL_COUNT || !(1..=MOST_COUNTS).contains(&(rows * columns)) {
+        if census.items >= SMALL_COUNT || !(1..=most_counts).contains(&(rows * columns)) {
             return None;
         }
         let length = rows * (columns + usize::from(detail.sums));
