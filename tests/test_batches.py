@@ -189,6 +189,8 @@ def test_many_rows_in_strata(restore_machine, ordered, strata, groups, k):
         (900, 300, 4),
         (5000, 900, 9),
         (60_000, 3, 17_000),
+        (250_000, 11, 20_000),
+        (90_000, 20, 17_000),
         (70_000, 4000, 37),
         (700_000, 290_000, 8),
     ],
@@ -393,6 +395,14 @@ def test_a_bad_score_in_any_stratum_is_named(by):
         fins.audit_within(list("abab"), by=by, top_k=1, scores=np.array([1, 2, 3, np.nan]), measures="parity")
 
 
+@pytest.mark.parametrize("rows", [9000, 2_100_001])
+@pytest.mark.parametrize("relabel", [lambda codes: codes + 7, lambda codes: codes * -977])
+def test_a_pool_of_many_groups_keeps_each_items_key(rows, relabel):
+    items = without(large_pool(rows, 1500), "selected")
+    items["groups"], subset = relabel(items["groups"]), np.arange(5, rows, rows // 700)
+    check_entries(partial(fins.Pool(**items).audit_many, indices=[subset]), [fins.audit(**items, indices=subset)])
+
+
 def test_a_pool_owns_its_data():
     groups, scores, ids = np.array([0, 1]), np.array([1.0, 2.0]), np.array([7, 8])
     pool = fins.Pool(groups, scores=scores, ids=ids)
@@ -410,7 +420,7 @@ def test_strata_share_the_whole_datas_edges():
     assert (batch["calibrated_parity"].tolist(), batch.settings["bins"]) == ([0, 1], [0, 5, 10])
 
 
-@pytest.mark.parametrize("groups", [3, 45])
+@pytest.mark.parametrize("groups", [3, 45, 2000])
 @pytest.mark.parametrize("steps_down", range(4))
 def test_subsets_far_larger_than_their_tally(restore_machine, groups, steps_down):
     fins._core.step_down_cpu(steps_down)

@@ -225,6 +225,32 @@ def test_a_large_dictionary_with_null_repeated_and_unused_entries():
     check_counts(pa.DictionaryArray.from_arrays(keys, entries), [entries[key] for key in keys])
 
 
+@pytest.mark.parametrize("size", [5, 3000])
+def test_a_dictionary_whose_entries_are_met_in_order(size):
+    entries, keys = [f"label {code}" for code in range(size)], np.arange(30_000) % size
+    absent = np.arange(30_000) % 7001 == 7000
+    column = pa.DictionaryArray.from_arrays(pa.array(np.where(absent, -3, keys), mask=absent), entries)
+    check_counts(column, column.to_pylist())
+    for keys[29_000] in (-1, size, 1 << 32):
+        with pytest.raises(fins.InputError, match="row 29000"):
+            fins.parity(pa.DictionaryArray.from_arrays(keys, entries, safe=False), absent)
+
+
+@pytest.mark.parametrize("others", [0, 50_000])
+def test_a_polars_categorical_among_other_categories(others):
+    labels = [None if code % 11 == 0 else f"label {code % 900}" for code in range(12_000)]
+    shared = pl.Categorical(pl.Categories.random())
+    check_counts(pl.Series([*map(str, range(others)), *labels], dtype=shared)[others:], labels)
+
+
+@pytest.mark.parametrize("late", [None, -1, 40, 41, 10**6])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_intersections_of_integers_with_a_late_label(late, dtype):
+    codes = np.random.default_rng(0).integers(0, [[6], [40], [3]], (3, 30_000), dtype)
+    codes[1, 25_003] = codes[1, 0] if late is None else late
+    check_counts(dict(zip("abc", codes, strict=True)), [*map(tuple, codes.T.tolist())])
+
+
 @pytest.mark.parametrize("sizes", [(3, 4), (3, 2, 4, 2, 3), (900, 900), (3000, 3000, 3000), (3000,) * 7])
 def test_intersections_whose_attributes_gain_labels_along_the_column(sizes):
     rng, seen = np.random.default_rng(0), np.linspace(0, 1, 40_000)

@@ -100,7 +100,20 @@ def test_row_order_and_label_names_do_not_matter(pool, random):
     np.testing.assert_array_equal([*map(float, renamed.values())], [*map(float, report.values())])
 
 
-@pytest.mark.parametrize(("rows", "groups"), [(32_767, 8), (32_768, 8), (1_300_001, 8), (1_300_001, 900)])
+@pytest.mark.parametrize("steps_down", range(4))
+@pytest.mark.parametrize("bins", [4, 13, 14])
+def test_more_cells_than_rows_match_the_oracle(restore_machine, bins, steps_down):
+    """Sums are then kept apart from counts, and 13 bins are the most whose columns fit a vector."""
+    fins._core.step_down_cpu(steps_down)
+    pool = large_pool(500, 50) | {"bins": np.linspace(0, 10, bins + 1).tolist()}
+    expected = oracle.audit(**{name: np.asarray(value).tolist() for name, value in pool.items()})
+    oracle.check(fins.audit(**pool), expected)
+    oracle.check(fins.Pool(**without(pool, "selected")).audit(pool["selected"]), expected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "groups"), [(32_767, 8), (32_768, 8), (1_300_001, 8), (1_300_001, 900), (70_000, 3000)]
+)
 def test_threads_and_cpu_level_change_no_bit(restore_machine, rows, groups):
     pool, results = large_pool(rows, groups), []
     for threads, steps in [(1, 0), (2, 1), (3, 2), (16, 3)]:

@@ -25,8 +25,10 @@ _STRATA = [
     (120_000, 30_000, 8),
     (200_000, 4, 20_000),
     (250_000, 900, 8),
+    (600_000, 25, 20_000),
     (M, 40_000, 40),
     (M, 200_000, 2),
+    (1_500_000, 110, 40_000),
     (2 * M, 400, 3000),
     (3 * M, 30, 8),
     (3 * M, 60_000, 8),
@@ -39,7 +41,12 @@ def cases() -> Iterator[Case]:
     yield from containers()
     for rows, count in product((100, 5000, 150_000, 4 * M), (2, 3, 5)):
         yield attributes(rows, (8, 2, 3, 4, 5)[:count], np.int8)
-    for rows, sizes in ((20_000, (30, 20, 10)), (600_000, (300, 200))):
+    for rows, sizes in (
+        (20_000, (30, 20, 10)),
+        (270_000, (11, 17, 6, 10, 3)),
+        (290_000, (26, 25, 27)),
+        (600_000, (300, 200)),
+    ):
         yield attributes(rows, sizes, np.int32)
     for rows in (120, 2000, 20_000, 90_000, 5 * M):
         yield from subsets(rows)
@@ -47,6 +54,7 @@ def cases() -> Iterator[Case]:
         (5000, 2),
         (20_000, 8),
         (30_000, 20),
+        (38_000, 870),
         (100_000, 3),
         (500_000, 2000),
         (2 * M, 30_000),
@@ -54,7 +62,7 @@ def cases() -> Iterator[Case]:
         (4 * M, 300),
     ):
         yield from pools(rows, groups)
-    for rows, groups in ((60_000, 8), (100_000, 1000), (150_000, 5), (300_000, 16), (M, 45)):
+    for rows, groups in ((60_000, 8), (100_000, 1000), (150_000, 5), (300_000, 16), (580_000, 380), (M, 45)):
         yield from more_of_pools(rows, groups)
     for shape in _STRATA:
         yield from strata(*shape)

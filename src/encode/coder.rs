@@ -9,7 +9,7 @@ use super::labels::{Kind, Label};
 use super::numbers::{NAN_KEY, NumberCoder, float_key, integer_key};
 use super::text::TextCoder;
 use super::{CORRUPT, ascends};
-use crate::column::{Chunk, Column, Integer, Segment, Values, with_slice};
+use crate::column::{Chunk, Column, Integer, Integers, Segment, Values, with_slice};
 use crate::error::{Fault, Result};
 use crate::machine::cpu::{each_match, vectorized};
 use crate::machine::memory;
@@ -80,12 +80,19 @@ impl<'a> Coder<'a> {
     }
 
     pub(super) fn encode_bytes(&mut self, rows: Range<usize>, out: &mut [u8]) -> bool {
-        self.column.segments(rows).all(|Segment { chunk, rows, out: place }| match (&chunk.values, chunk.nulls) {
-            (Values::Integers(integers), None) => {
-                with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place]))
-            }
-            _ => false,
-        })
+        all_plain(
+            self.column,
+            rows,
+            |integers, rows, place| with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place])),
+        )
+    }
+
+    pub(super) fn append_digits(&mut self, rows: Range<usize>, radix: u32, keys: &mut [u32]) -> bool {
+        all_plain(
+            self.column,
+            rows,
+            |integers, rows, place| with_slice!(integers, slice => self.numbers.append_digits(&slice[rows], radix, &mut keys[place])),
+        )
     }
 
     pub fn encode(&mut self, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
@@ -220,6 +227,19 @@ impl<'a> Coder<'a> {
             }
         }
     }
+}
+
+/// Whether the rows are integers with no nulls, and `take` accepts each segment's rows and their place among all.
+#[inline(always)]
+fn all_plain(
+    column: &Column,
+    rows: Range<usize>,
+    mut take: impl FnMut(&Integers, Range<usize>, Range<usize>) -> bool,
+) -> bool {
+    column.segments(rows).all(|Segment { chunk, rows, out }| match (&chunk.values, chunk.nulls) {
+        (Values::Integers(integers), None) => take(integers, rows, out),
+        _ => false,
+    })
 }
 
 #[inline(always)]

@@ -84,6 +84,20 @@ impl Joint {
     }
 
     fn encode_step(&mut self, coders: &mut [Coder], rows: Range<usize>, out: &mut [u32]) -> Result<()> {
+        // Plain integers that keep within their digits go straight into the key.
+        if self.unused > 0
+            && self.is_identity()
+            && coders.iter().zip(&self.digits).all(|(coder, digit)| digit.lowest == 1 && coder.has_window())
+        {
+            out.fill(0);
+            if coders
+                .iter_mut()
+                .zip(&self.digits)
+                .all(|(coder, digit)| coder.append_digits(rows.clone(), digit.radix, out))
+            {
+                return Ok(());
+            }
+        }
         self.blocks.resize(coders.len() * out.len(), 0);
         for (coder, block) in coders.iter_mut().zip(self.blocks.chunks_mut(out.len())) {
             coder.encode(rows.clone(), block)?;

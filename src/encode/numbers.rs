@@ -123,12 +123,12 @@ impl NumberCoder {
         if self.widest > 0 {
             let base = T::truncate(self.base);
             let furthest = match valid {
-                None => vectorized!(offsets(integers.iter().copied(), base, out, |code| code)),
+                None => vectorized!(offsets(integers.iter().copied(), base, out, |_, code| code)),
                 Some(valid) => {
                     // What lies under a null is arbitrary, and must not push the window wider.
                     let known =
                         integers.iter().zip(valid).map(|(&value, &valid)| if valid != 0 { value } else { base });
-                    vectorized!(offsets(known, base, out, |code| code))
+                    vectorized!(offsets(known, base, out, |_, code| code))
                 }
             };
             if self.reach(furthest) {
@@ -158,11 +158,20 @@ impl NumberCoder {
                 for ahead in 0..16 {
                     prefetch(integers, LOOK_AHEAD / size_of::<T>() + ahead * line);
                 }
-                furthest = furthest.max(offsets(integers.iter().copied(), base, out, |code| code as u8));
+                furthest = furthest.max(offsets(integers.iter().copied(), base, out, |_, code| code as u8));
             }
             furthest
         });
         furthest < 255 && self.reach(furthest)
+    }
+
+    /// Appends each offset in the window to its key, as a digit. False if some integer lies outside
+    /// the window, or its offset is not below the `radix`.
+    pub fn append_digits<T: Integer>(&mut self, integers: &[T], radix: u32, keys: &mut [u32]) -> bool {
+        let (base, append) =
+            (T::truncate(self.base), |key: u32, code: u32| key.wrapping_mul(radix).wrapping_add(code.wrapping_sub(1)));
+        let furthest = vectorized!(offsets(integers.iter().copied(), base, keys, append));
+        furthest < radix.into() && self.reach(furthest)
     }
 
     pub fn encode_keys<T: bytemuck::Pod>(
@@ -195,14 +204,19 @@ impl NumberCoder {
     }
 }
 
-/// Writes `value - base + 1` and returns the largest `value - base`, from a single read.
+/// Has `write` take in each `value - base + 1`, and returns the largest `value - base`, from a single read.
 #[inline(always)]
-fn offsets<T: Integer, C>(integers: impl Iterator<Item = T>, base: T, out: &mut [C], cast: impl Fn(u32) -> C) -> u64 {
+fn offsets<T: Integer, C: Copy>(
+    integers: impl Iterator<Item = T>,
+    base: T,
+    out: &mut [C],
+    write: impl Fn(C, u32) -> C,
+) -> u64 {
     let mut furthest = T::Unsigned::default();
     for (code, value) in out.iter_mut().zip(integers) {
         let offset = value.above(base);
         furthest = furthest.max(offset);
-        *code = cast((offset.into() as u32).wrapping_add(1));
+        *code = write(*code, (offset.into() as u32).wrapping_add(1));
     }
     furthest.into()
 }
