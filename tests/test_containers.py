@@ -243,11 +243,12 @@ def test_a_polars_categorical_among_other_categories(others):
     check_counts(pl.Series([*map(str, range(others)), *labels], dtype=shared)[others:], labels)
 
 
-@pytest.mark.parametrize("late", [None, -1, 40, 41, 10**6])
-@pytest.mark.parametrize("dtype", [np.int32, np.int64])
-def test_intersections_of_integers_with_a_late_label(late, dtype):
-    codes = np.random.default_rng(0).integers(0, [[6], [40], [3]], (3, 30_000), dtype)
-    codes[1, 25_003] = codes[1, 0] if late is None else late
+@pytest.mark.parametrize("rare", [0, -1, 40, 41, 10**6])
+@pytest.mark.parametrize("row", [25_003, 125_003])
+def test_intersections_of_integers_with_a_rare_label(rare, row):
+    """There are rows enough for two pieces, which the rare label may make code their groups differently."""
+    codes = np.random.default_rng(0).integers(0, [[6], [40], [3]], (3, 160_000), np.int32)
+    codes[1, row] = rare
     check_counts(dict(zip("abc", codes, strict=True)), [*map(tuple, codes.T.tolist())])
 
 

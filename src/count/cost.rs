@@ -42,7 +42,7 @@ fn second_table_pays(source: &Source, by: &[Column]) -> bool {
         (true, false, _) => 1,
         (false, _, false) => 2,
         (false, _, true) => 5,
-        (true, true, _) => 24,
+        (true, true, _) => 8,
     };
     let cells = |rows: usize| likely_cells(source, by, 0..rows).min(if by.is_empty() { rows } else { usize::MAX });
     let more_cells = cells(rows / 2).saturating_mul(2).saturating_sub(cells(rows));

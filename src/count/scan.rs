@@ -3,6 +3,7 @@
 
 use super::cost::{piece_count, work};
 use super::piece::Piece;
+use super::table::Table;
 use super::totals::{Counted, add_up};
 use super::{Missing, Selection, Source, first_unlabelled};
 use crate::column::Column;
@@ -41,7 +42,10 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(source: &Source<'a>, selection: Selection<'a>, room: Room) -> Result<Self> {
-        let pieces = count_pieces(source, &[], selection, room)?;
+        let mut pieces = count_pieces(source, &[], selection, room)?;
+        if !matches!(selection, Selection::Keys) {
+            join_alike(&mut pieces, source.layout.classes() * selection.sides())?;
+        }
         let (groups, targets) =
             groups_of(source, pieces.iter().map(|piece| (&piece.keyer.grouper, piece.occupied.as_slice())))?;
         room.check(groups.rows(), source.layout.classes() * selection.sides())?;
@@ -113,6 +117,21 @@ pub(super) fn count_pieces<'a>(
         Err(Error::TooLarge(Limit::Cells)) if piece_count > 2 => count(2),
         pieces => pieces,
     }
+}
+
+/// Where two pieces of plain counts code intersections alike, adds them cell by cell, which is far
+/// quicker than by label.
+fn join_alike(pieces: &mut Vec<Piece>, stride: usize) -> Result<()> {
+    if let [first, second] = pieces.as_mut_slice()
+        && let (Table::Counts(ours), Table::Counts(theirs)) = (&mut first.table, &second.table)
+        && (first.sums.is_empty() && second.sums.is_empty() && u32::try_from(second.rows.end).is_ok())
+        && first.keyer.grouper.covers(&second.keyer.grouper)
+    {
+        vectorized!(ours.iter_mut().zip(theirs).for_each(|(count, more)| *count += more));
+        first.occupied = first.table.occupied(stride)?;
+        pieces.pop();
+    }
+    Ok(())
 }
 
 /// The groups that each piece's occupied codes stand for, and the row of each code in turn.

@@ -42,6 +42,15 @@ impl<'a> Grouper<'a> {
         self.joint.as_ref().is_none_or(|joint| joint.is_identity())
     }
 
+    /// Whether every code of the other's stands for the same intersection here.
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers = |(ours, theirs): (&Coder, &Coder)| {
+            ours.numbers.window().zip(theirs.numbers.window()).is_some_and(|(a, b)| a.0 == b.0 && a.1 >= b.1)
+        };
+        self.joint.as_ref().zip(other.joint.as_ref()).is_some_and(|(ours, theirs)| ours.is_like(theirs))
+            && self.coders.iter().zip(&other.coders).all(covers)
+    }
+
     /// Replaces each group's code by that of its label in one attribute.
     pub fn take_parts(&self, attribute: usize, codes: &mut [u32]) {
         if let Some(joint) = &self.joint {

@@ -25,7 +25,7 @@ pub struct Joint {
 }
 
 /// An attribute's codes lie in `lowest..lowest + radix`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Digit {
     lowest: u32,
     radix: u32,
@@ -62,6 +62,11 @@ impl Joint {
 
     pub fn is_identity(&self) -> bool {
         matches!(self.index, Index::Identity)
+    }
+
+    /// Whether both give equal tuples of codes the same code.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.is_identity() && other.is_identity() && self.digits == other.digits
     }
 
     pub fn take_parts(&self, attribute: usize, codes: &mut [u32]) {
