@@ -159,7 +159,7 @@ impl<'a> Items<'a> {
         Ok(())
     }
 
-    /// For items that are many beside the `keys`: each key's items are counted first, and only then put in their columns.
+    /// For items that are many beside the `keys`: each key's are counted first, and only then put in their columns.
     fn add_in_bulk(&self, rows: Rows, keys: usize, detail: Detail, sheet: &mut Sheet) -> Result<()> {
         const STEP: usize = 1024;
         let layout = &self.population.layout;

@@ -43,7 +43,7 @@ pub fn add_up<'a>(
         match (table, layout.width(), sides) {
             (Table::Counts(cells), 1, 2) => add_plain(cells.as_chunks().0, codes, own_rows, &mut totals),
             (_, 1, _) => with_cells!(table, cells => for (code, row) in places {
-                for (totals, [count, sum]) in totals.iter_mut().zip(both_sides(cells, code * sides, sides)).take(sides) {
+                for (totals, [count, sum]) in totals[..sides].iter_mut().zip(both_sides(cells, code * sides, sides)) {
                     totals.counts[row] += count as i64 as u64;
                     totals.add_sum(row, sum);
                 }

@@ -80,19 +80,17 @@ impl<'a> Coder<'a> {
     }
 
     pub(super) fn encode_bytes(&mut self, rows: Range<usize>, out: &mut [u8]) -> bool {
-        all_plain(
-            self.column,
-            rows,
-            |integers, rows, place| with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], &mut out[place])),
-        )
+        all_plain(self.column, rows, |integers, rows, place| {
+            let out = &mut out[place];
+            with_slice!(integers, slice => self.numbers.encode_bytes(&slice[rows], out))
+        })
     }
 
     pub(super) fn append_digits(&mut self, rows: Range<usize>, radix: u32, keys: &mut [u32]) -> bool {
-        all_plain(
-            self.column,
-            rows,
-            |integers, rows, place| with_slice!(integers, slice => self.numbers.append_digits(&slice[rows], radix, &mut keys[place])),
-        )
+        all_plain(self.column, rows, |integers, rows, place| {
+            let keys = &mut keys[place];
+            with_slice!(integers, slice => self.numbers.append_digits(&slice[rows], radix, keys))
+        })
     }
 
     pub fn encode(&mut self, rows: Range<usize>, out: &mut [u32]) -> Result<()> {
