@@ -4,11 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::u16x16;
 
 use super::items::Detail;
-use crate::tally::{ALL, Counts, Layout, Population};
+use crate::tally::{ALL, Counts, FEW_COLUMNS, Layout, Population};
 
-/// The most rows and columns of a tally that a slate has room for.
+/// The most rows of a tally that a slate has room for.
 pub const ROWS: usize = 32;
-pub const COLUMNS: usize = 16;
 
 /// Its counts could hold more, but more are quicker to count in bulk.
 pub const MOST_ITEMS: usize = 2000;
@@ -17,7 +16,7 @@ pub const MOST_ITEMS: usize = 2000;
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Slate {
-    pub counts: [[u16; COLUMNS]; ROWS],
+    pub counts: [[u16; FEW_COLUMNS]; ROWS],
     pub sums: [f64; ROWS],
 }
 
@@ -35,7 +34,7 @@ impl<'a> Shape<'a> {
     /// `None` if the population's tally does not fit a slate.
     pub fn of(population: &'a Population, detail: Detail) -> Option<Self> {
         let (layout, rows) = (&population.layout, population.groups.rows());
-        (rows <= ROWS && (!detail.classes || layout.width() <= COLUMNS)).then_some(Self {
+        (rows <= ROWS && (!detail.classes || layout.width() <= FEW_COLUMNS)).then_some(Self {
             layout,
             rows,
             shift: layout.class_bits(),
@@ -49,7 +48,7 @@ impl<'a> Shape<'a> {
 }
 
 impl Slate {
-    pub const EMPTY: Self = Self { counts: [[0; COLUMNS]; ROWS], sums: [0.0; ROWS] };
+    pub const EMPTY: Self = Self { counts: [[0; FEW_COLUMNS]; ROWS], sums: [0.0; ROWS] };
 
     /// Starts afresh with at most [`MOST_ITEMS`] items.
     #[inline(always)]
@@ -63,7 +62,7 @@ impl Slate {
             // A common group's items would wait on one another, so every other one goes to a second
             // bank of rows, if there is room for one.
             let bank = if shape.rows <= ROWS / 2 { ROWS / 2 } else { 0 };
-            [0, bank].into_iter().for_each(|first| self.counts[first..][..shape.rows].fill([0; COLUMNS]));
+            [0, bank].into_iter().for_each(|first| self.counts[first..][..shape.rows].fill([0; FEW_COLUMNS]));
             let (columns, mut first) = (shape.layout.class_columns(), 0);
             for (&key, &score) in keys.iter().zip(scores) {
                 let row = (row_of(key) + first) % ROWS;
@@ -112,6 +111,6 @@ impl Slate {
 }
 
 #[inline(always)]
-fn add_row<S: Simd>(simd: S, row: &mut [u16; COLUMNS], more: [u16; COLUMNS]) {
+fn add_row<S: Simd>(simd: S, row: &mut [u16; FEW_COLUMNS], more: [u16; FEW_COLUMNS]) {
     (u16x16::load_array_ref(simd, row) + u16x16::load_array(simd, more)).store_array(row);
 }

@@ -101,6 +101,9 @@ fn in_one_pass(
 
 /// How large a table for every stratum may get. `None` for a count table, or if it is sure to be too large.
 fn room_for_table(source: &Source, by: &[Column], sides: usize) -> Option<Room> {
+    if source.weights.is_some() {
+        return None;
+    }
     let rows = source.rows();
     // Cells with sums are four times the size, which tells once the table outgrows the cache.
     let (most, cell_bytes) = if source.layout.sums { (rows.max(1 << 19), 16) } else { (usize::MAX, 4) };
@@ -119,7 +122,7 @@ fn room_for_table(source: &Source, by: &[Column], sides: usize) -> Option<Room> 
             return None;
         }
     }
-    source.weights.is_none().then_some(Room { cells, ..Room::PARTS })
+    Some(Room { cells, ..Room::PARTS })
 }
 
 impl Strata {

@@ -16,7 +16,7 @@ use crate::encode::Label;
 use crate::error::{Error, Result};
 use crate::machine::cpu::vectorized;
 use crate::machine::memory;
-use crate::tally::{Counts, Tally};
+use crate::tally::Tally;
 
 #[pyclass(frozen, name = "Pool", module = "fins_rs._core")]
 pub struct PyPool(Pool);
@@ -46,8 +46,7 @@ impl PyPool {
 
     /// The pool with nothing selected.
     fn tally(&self) -> PyResult<PyTally> {
-        let population = self.0.population();
-        Ok(PyTally(Tally::sparse(Arc::clone(population), Counts::new(&population.layout, 0)?, Some(Vec::new()))))
+        Ok(PyTally(Tally::unselected(Arc::clone(self.0.population()))?))
     }
 
     fn audit(&self, py: Python<'_>, way: Way, measures: &[u8]) -> PyResult<(PyTally, Vec<f64>, u64)> {

@@ -221,7 +221,9 @@ impl<'a> Counter<'a> {
         self.table.grow(codes * self.stride)?;
         if let Some(flags) = self.selector.read(block.clone(), scores)? {
             kernels::append_flag(keys, flags);
-            self.sums.iter().for_each(|_| kernels::append_flag(&mut self.codes, flags));
+            if self.sums.is_some() {
+                kernels::append_flag(&mut self.codes, flags);
+            }
         }
         if let Some(weights) = &mut self.weights {
             return weights.add(block, keys, scores, &mut self.table);

@@ -61,17 +61,19 @@ impl<'a> Scan<'a> {
         let last_key = ((last_row << shift) + source.layout.classes() - 1) as u32;
         Limit::Rows.check(source.rows())?;
         let (mut all, mut targets) = (Unwritten::new(source.rows())?, self.targets.as_slice());
-        let mut rest = all.whole();
-        let jobs = self.pieces.iter_mut().map(|piece| {
-            (targets.split_off(..piece.occupied.len()).unwrap_or_default(), rest.take(piece.rows.len()), piece)
-        });
-        threads::map(jobs, work(source, &[]) / 2, |(targets, out, piece)| {
-            let Piece { rows, keyer, occupied, kept, .. } = piece;
+        let ranges: Vec<_> = self.pieces.iter().map(|piece| piece.rows.clone()).collect();
+        let jobs = self.pieces.iter_mut().zip(all.cut(ranges.into_iter()));
+        let jobs = jobs.map(|(piece, out)| (targets.split_off(..piece.occupied.len()).unwrap_or_default(), piece, out));
+        threads::map(jobs, work(source, &[]) / 2, |(targets, piece, (rows, out))| {
+            let Piece { keyer, occupied, kept, .. } = piece;
             // Where codes already run as rows do, as those of plain integers may, no look-up is needed.
             let mut gaps = occupied.iter().zip(targets).map(|(code, &row)| code.wrapping_sub(row));
             let gap = gaps.next().filter(|&first| gaps.all(|gap| gap == first));
-            let mut row_of: Vec<u32> = memory::zeroed(keyer.grouper.size())?;
-            occupied.iter().zip(targets).for_each(|(&code, &row)| row_of[code as usize] = row << shift);
+            let mut row_of: Vec<u32> = Vec::new();
+            if gap.is_none() {
+                row_of = memory::zeroed(keyer.grouper.size())?;
+                occupied.iter().zip(targets).for_each(|(&code, &row)| row_of[code as usize] = row << shift);
+            }
             let (mut room, row_of) = ([[0; BLOCK]; 2], row_of.as_slice());
             out.in_blocks(rows.clone(), |block, out| {
                 let keys = match kept.get(block.start - rows.start..block.end - rows.start) {

@@ -69,8 +69,8 @@ pub fn add_up<'a>(
         }
     }
     let [counts, subset] = totals;
-    let population = Population { groups, layout: layout.clone(), counts };
-    if sides == 1 { Tally::unselected(population) } else { Tally::new(population, subset) }
+    let tally = Tally::new(Population { groups, layout: layout.clone(), counts }, subset)?;
+    if sides == 1 { Tally::unselected(tally.population) } else { Ok(tally) }
 }
 
 /// Plain counts are the commonest case, and with many groups this is a fair share of it.

@@ -39,9 +39,9 @@ impl Tally {
     }
 
     /// A pool with nothing selected.
-    pub fn unselected(population: Population) -> Result<Self> {
+    pub fn unselected(population: Arc<Population>) -> Result<Self> {
         let nothing = Counts::new(&population.layout, 0)?;
-        Ok(Self { present: Some(Vec::new()), ..Self::new(population, nothing)? })
+        Ok(Self::sparse(population, nothing, Some(Vec::new())))
     }
 
     pub fn sparse(population: Arc<Population>, subset: Counts, present: Option<Vec<u32>>) -> Self {
